@@ -1,0 +1,34 @@
+"""Launch-token login for local web tools."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from hostlatch.errors import HostlatchError
+
+if TYPE_CHECKING:
+    from hostlatch import asgi, wsgi
+    from hostlatch.gate import Gate
+    from hostlatch.host import Host, RemoteError
+    from hostlatch.launch.own_server import announce
+    from hostlatch.serving import serve
+
+__all__ = ["Gate", "Host", "HostlatchError", "RemoteError", "announce", "asgi", "serve", "wsgi"]
+__version__ = "0.1.0"
+
+# Loaded on first use, so that importing the package loads no server.
+_MODULE_OF = {
+    "Gate": "gate",
+    "Host": "host",
+    "RemoteError": "host",
+    "announce": "launch.own_server",
+    "serve": "serving",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in _MODULE_OF:
+            return getattr(import_module(f"hostlatch.{_MODULE_OF[name]}"), name)
+        if name in __all__:
+            return import_module(f"hostlatch.{name}")
+        raise AttributeError(f"module 'hostlatch' has no attribute {name!r}")

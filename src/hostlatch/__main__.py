@@ -1,0 +1,3 @@
+from hostlatch.cli import main
+
+main(prog_name="hostlatch")

@@ -1,0 +1,82 @@
+"""Ends a WebSocket or a streaming response when the cookie behind it stops being valid."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from hostlatch.asgi.types import Message, Send
+from hostlatch.gate import Gate
+from hostlatch.gate.policy import Grant
+
+# Timers stand still while a laptop sleeps and cookies do not, so look at the clock this often.
+_RECHECK_SECONDS = 5.0
+# How long an app gets to notice the farewell and clean up by itself.
+_GRACE_SECONDS = 0.5
+
+
+class LoginEndedError(ConnectionAbortedError):
+    """Raised by `send` once the login has ended. ASGI asks for an OSError on a closed stream."""
+
+
+class Lease:
+    """Watches one stream. On a lapse it sends `farewell`, if there is one, and cancels `task`."""
+
+    def __init__(
+        self,
+        gate: Gate,
+        grant: Grant,
+        task: asyncio.Task[Any],
+        send: Send,
+        farewell: Message | None,
+    ) -> None:
+        self._farewell = farewell
+        self.lapsed = False
+        self._gate = gate
+        self._grant = grant
+        self._task = task
+        self._send = send
+        self._loop = task.get_loop()
+        self._ending: asyncio.Task[None] | None = None
+        self._cancelled_task = False
+        self._released = False
+        gate.on_reload.add(self._reloaded)
+        # At once, since a reload may have come between the check and the stream's start.
+        self._timer: asyncio.Handle = self._loop.call_soon(self._recheck)
+
+    def release(self) -> None:
+        self._released = True
+        self._gate.on_reload.discard(self._reloaded)
+        self._timer.cancel()
+        if self._ending is not None:
+            self._ending.cancel()
+
+    def explains(self, error: BaseException) -> bool:
+        """Whether `error` is only the app's reaction to the lapse."""
+        if isinstance(error, asyncio.CancelledError):
+            return self._cancelled_task and self._task.uncancel() == 0
+        return self.lapsed and isinstance(error, Exception)
+
+    def _reloaded(self) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(self._recheck)
+
+    def _recheck(self) -> None:
+        if self._released or self.lapsed:
+            return
+        self._timer.cancel()
+        policy = self._gate.policy
+        if policy.upholds(self._grant):
+            remaining = (self._grant.end - policy.clock()) / 1e9
+            self._timer = self._loop.call_later(min(remaining, _RECHECK_SECONDS), self._recheck)
+        else:
+            self.lapsed = True
+            self._ending = self._loop.create_task(self._end())
+
+    async def _end(self) -> None:
+        if self._farewell is not None:
+            # The peer may be stalled or gone, and the app may have said goodbye itself.
+            with suppress(OSError, RuntimeError):
+                async with asyncio.timeout(_GRACE_SECONDS):
+                    await self._send(self._farewell)
+                    await asyncio.Event().wait()
+        self._cancelled_task = self._task.cancel()

@@ -1,0 +1,85 @@
+"""The commands that start something."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from hostlatch.launch.ports import DEFAULT_PORT
+
+WEB = "web"
+
+_LAUNCH_OPTIONS = [
+    click.option(
+        "--port", type=int, default=DEFAULT_PORT, show_default=True, help="0 picks a free one."
+    ),
+    click.option(
+        "--host", metavar="ADDRESS", help="A loopback address.  [default: 127.0.0.1, ::1]"
+    ),
+    click.option(
+        "--no-open", "open_browser", flag_value=False, default=True, help="Do not open a browser."
+    ),
+    click.option("--home", metavar="FOLDER", help="Where the secret and the settings are kept."),
+    click.option("--name", metavar="NAME", help="Names the instance, its home and its hostname."),
+    click.option(
+        "--trusted-host",
+        "trusted_hosts",
+        metavar="HOST[:PORT]",
+        multiple=True,
+        callback=lambda _context, _option, hosts: list(hosts) or None,
+        help="Also answer to this name. Repeatable.",
+    ),
+    click.option(
+        "--cookie-max-age-days",
+        type=float,
+        metavar="DAYS",
+        help="How long a login lasts.  [default: 30]",
+    ),
+]
+
+_public_option = click.option(
+    "--public",
+    metavar="PATH",
+    multiple=True,
+    help="Serve GET /PATH, or /FOLDER/*, without a login. Repeatable.",
+)
+
+
+def _launch_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_LAUNCH_OPTIONS):
+        command = option(command)
+    return command
+
+
+def web_home() -> str | None:
+    return os.environ.get("DSH_HOME") or None
+
+
+@click.command()
+@_launch_options
+def web(home: str | None, **options: Any) -> None:
+    """Start a browser console for this machine."""
+    from hostlatch.host import Host
+    from hostlatch.serving import serve
+
+    serve(Host(WEB, console=True), home=web_home() if home is None else home, **options)
+
+
+@click.command()
+@click.argument("target", metavar="MODULE:APP")
+@_launch_options
+@_public_option
+def serve(target: str, name: str | None, **options: Any) -> None:
+    """Serve an ASGI app, a WSGI app or a Host behind the login."""
+    from hostlatch import serving
+    from hostlatch.host import Host
+    from hostlatch.targets import default_name, import_target
+
+    app = import_target(target)
+    if name is None and not isinstance(app, Host):
+        name = default_name(target)
+    serving.serve(app, name=name, **options)
+
+
+COMMANDS = [web, serve]

@@ -1,0 +1,92 @@
+"""Everything that the gate itself sends. No reply echoes any part of a request."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+Header = tuple[bytes, bytes]
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: tuple[Header, ...]
+    body: bytes
+
+    def with_headers(self, headers: Iterable[Header]) -> "Reply":
+        return self._replace(headers=(*self.headers, *headers))
+
+
+def _reply(status: int, content_type: bytes, body: bytes, *extra: Header) -> Reply:
+    headers = (
+        (b"content-type", content_type + b"; charset=utf-8"),
+        (b"content-length", b"%d" % len(body)),
+        (b"cache-control", b"no-store"),
+    )
+    return Reply(status, headers + extra, body)
+
+
+def text_reply(status: int, text: str) -> Reply:
+    return _reply(status, b"text/plain", text.encode())
+
+
+_NO_REFERRER = (b"referrer-policy", b"no-referrer")
+_PAGE_POLICY = b"default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'self'"
+_PAGE = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">{head}
+<link rel="icon" href="data:,"><title>{title}</title>
+<style>:root{{color-scheme:light dark;font:16px/1.5 system-ui}}
+body{{max-width:34rem;margin:18vh auto;padding:0 1rem}}h1{{font-size:1.4rem}}</style>
+<h1>{title}</h1>
+{text}
+"""
+
+
+def _page(status: int, title: str, text: str, head: str = "") -> Reply:
+    body = _PAGE.format(title=title, text=text, head=head).encode()
+    policy = (b"content-security-policy", _PAGE_POLICY)
+    return _reply(status, b"text/html", body, _NO_REFERRER, policy)
+
+
+UNAUTHORIZED = text_reply(401, "unauthorized")
+FORBIDDEN = text_reply(403, "forbidden")
+TO_CLEAN_ROOT = _reply(303, b"text/plain", b"", _NO_REFERRER, (b"location", b"/"))
+
+# After a click on another site, browsers withhold a Strict cookie on a redirect's next hop.
+# A refresh is a new navigation, made by our own page.
+SIGNED_IN_PAGE = _page(
+    200,
+    "Signed in",
+    '<p><a href="/">Continue</a></p>',
+    head='<meta http-equiv="refresh" content="0;url=/">',
+)
+UNAUTHORIZED_PAGE = _page(
+    401,
+    "Open the launch link to sign in",
+    "<p>The tool printed its link when it started. To get it again, run "
+    "<code>hostlatch url</code> or <code>hostlatch open</code>, or restart the tool.</p>\n"
+    '<p>Already signed in, and came here from another site? <a href="/">Continue</a></p>',
+)
+UNKNOWN_HOST_PAGE = _page(
+    403,
+    "This host name is not trusted",
+    "<p>Open the tool's launch link, or start it with <code>--trusted-host</code> "
+    "(in code, <code>trusted_hosts</code>) to allow this name.</p>",
+)
+OTHER_SITE_PAGE = _page(403, "Request refused", "<p>Other sites cannot use this tool.</p>")
+
+PAGE_TYPES = (b"text/html", b"application/xhtml+xml")
+
+
+def missing_page_headers(headers: Iterable[Header]) -> list[Header]:
+    """Return the protections that an app's page has not chosen for itself."""
+    referrer = [(b"referrer-policy", b"same-origin")]
+    framing = [(b"content-security-policy", b"frame-ancestors 'self'")]
+    for name, value in headers:
+        name = name.lower()
+        if name == b"referrer-policy":
+            referrer = []
+        # frame-ancestors would override, and so weaken, an `X-Frame-Options: DENY`.
+        elif name == b"x-frame-options" or (
+            name == b"content-security-policy" and b"frame-ancestors" in value.lower()
+        ):
+            framing = []
+    return referrer + framing

@@ -1,0 +1,125 @@
+"""The static frontend: an index that needs the login, and assets that do not."""
+
+import mimetypes
+import os
+import re
+from contextlib import suppress
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+from zlib import crc32
+
+from hostlatch.asgi.adapter import send_reply
+from hostlatch.asgi.types import Receive, Scope, Send
+from hostlatch.errors import HostlatchError
+from hostlatch.gate.replies import Header, Reply
+from hostlatch.host import http
+from hostlatch.storage.cache import FileCache
+
+BUILT_IN = Path(__file__).with_name("static")
+CLIENT_PATH = "/hostlatch.js"
+INDEX_PATH = "/index.html"
+UI_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'"
+)
+
+_MAX_CACHED_BYTES = 256 * 1024
+_MAX_CACHED_FILES = 256
+# No hidden file or folder, and nothing that a file system would trim or resolve.
+_ASSET = re.compile(r"(?:/[^./\\\0][^/\\\0]*)+(?<=\w)")
+_INDEX_NAME = re.compile(r"/index\.html\Z", re.IGNORECASE)
+
+
+def is_asset(path: str) -> bool:
+    return (
+        "." in path.rpartition("/")[2]
+        and _ASSET.fullmatch(path) is not None
+        and _INDEX_NAME.search(path) is None
+    )
+
+
+class _File(NamedTuple):
+    path: str
+    headers: tuple[Header, ...]
+    etag: bytes
+    reply: Reply | None  # None for a file that is too large to keep.
+
+
+class Frontend:
+    def __init__(self, folder: Path) -> None:
+        self._folder = os.path.realpath(folder)
+        if not os.path.isfile(self._folder + INDEX_PATH):
+            raise HostlatchError(f"{folder} has no index.html. Name the folder of your built UI.")
+        # Failures are not cached, so only files that exist take a place.
+        self._cache_for = lru_cache(_MAX_CACHED_FILES)(self._new_cache)
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["path"]
+        asset = is_asset(path)
+        if scope["method"] not in ("GET", "HEAD"):
+            is_file = asset or path in ("/", INDEX_PATH)
+            return await send_reply(scope, send, http.NOT_ALLOWED if is_file else http.NOT_FOUND)
+        file = self._find(path) if asset else self._find_page(path)
+        if file is None:
+            return await send_reply(scope, send, http.NOT_FOUND)
+        headers = dict(scope["headers"])
+        if file.reply and headers.get(b"if-none-match") == file.etag:
+            return await send_reply(scope, send, Reply(304, ((b"etag", file.etag),), b""))
+        if file.reply and b"range" not in headers:
+            return await send_reply(scope, send, file.reply)
+        return await _send_from_disk(file, scope, receive, send)
+
+    def _find_page(self, path: str) -> _File | None:
+        nested = path.removesuffix("index.html").removesuffix("/") + INDEX_PATH
+        own = self._find(nested) if nested != INDEX_PATH and _ASSET.fullmatch(nested) else None
+        return own or self._find(INDEX_PATH)
+
+    def _find(self, path: str) -> _File | None:
+        with suppress(OSError):
+            return self._cache_for(path).get()
+        return None
+
+    def _new_cache(self, path: str) -> FileCache[_File]:
+        folder = os.path.realpath(BUILT_IN) if path == CLIENT_PATH else self._folder
+        os.stat(folder + path)
+        return FileCache(folder + path, partial(self._load, folder, path))
+
+    def _load(self, folder: str, path: str) -> _File:
+        real = Path(os.path.realpath(folder + path))
+        if not real.is_relative_to(folder) or not real.is_file():
+            raise FileNotFoundError
+        # A link, or a file system that folds names, must not make the index public.
+        if is_asset(path) and real.samefile(self._folder + INDEX_PATH):
+            raise FileNotFoundError
+        headers = _headers(path, built_in=folder == os.path.realpath(BUILT_IN))
+        if real.stat().st_size > _MAX_CACHED_BYTES:
+            return _File(str(real), headers, b"", None)
+        body = real.read_bytes()
+        etag = b'"%x-%x"' % (len(body), crc32(body))
+        reply = Reply(
+            200, (*headers, (b"etag", etag), (b"content-length", b"%d" % len(body))), body
+        )
+        return _File(str(real), headers, etag, reply)
+
+
+def _headers(path: str, *, built_in: bool) -> tuple[Header, ...]:
+    media_type = mimetypes.guess_type(path)[0] or "application/octet-stream"
+    charset = "; charset=utf-8" if media_type.startswith("text/") else ""
+    headers = [
+        (b"content-type", (media_type + charset).encode()),
+        (b"cache-control", b"no-cache" if is_asset(path) else b"no-store"),
+    ]
+    if built_in and path == INDEX_PATH:
+        headers.append(
+            (b"content-security-policy", f"{UI_POLICY}; frame-ancestors 'self'".encode())
+        )
+    return tuple(headers)
+
+
+async def _send_from_disk(file: _File, scope: Scope, receive: Receive, send: Send) -> None:
+    from starlette.staticfiles import StaticFiles  # Slows start-up, and few UIs need it.
+
+    response = StaticFiles().file_response(file.path, os.stat(file.path), scope)
+    response.headers.update({name.decode(): value.decode() for name, value in file.headers})
+    await response(scope, receive, send)

@@ -1,0 +1,83 @@
+"""The root context: boots credentials, settings, the Connection and static serving."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hostlatch.asgi.adapter import guard
+from hostlatch.credentials import CredentialProvider
+from hostlatch.gate import Gate
+from hostlatch.gate.token import new_token
+from hostlatch.host.connection import Connection
+from hostlatch.host.frontend import Frontend, is_asset
+from hostlatch.host.registry import Registry
+from hostlatch.host.services.credentials import Credentials
+from hostlatch.host.services.settings import CONNECTION, Settings, SettingsStore, Values
+
+
+@dataclass
+class Blueprint:
+    """What a Host's author declared."""
+
+    name: str
+    static: Path | None
+    console: bool
+    registry: Registry = field(default_factory=Registry)
+    settings_types: dict[str, type] = field(default_factory=dict)
+
+
+class Root:
+    """A loaded Host. It outlives reloads, and so do its token, its Sessions and its streams."""
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        store: SettingsStore,
+        flags: Values,
+        *,
+        home: Path | None = None,
+        credentials: CredentialProvider | None = None,
+    ) -> None:
+        frontend = Frontend(blueprint.static).handle if blueprint.static else None
+        self.settings = Settings(store, blueprint.settings_types, flags)
+        in_force = self.settings.current[CONNECTION]
+        self.gate = Gate(
+            blueprint.name,
+            home=home,
+            credentials=credentials,
+            trusted_hosts=in_force.trusted_hosts,
+            cookie_max_age_days=in_force.cookie_max_age_days,
+            token=new_token(),
+        )
+        self.credentials = Credentials(self.gate.credentials)
+
+        self.registry = blueprint.registry.copy()
+        self.settings.register(self.registry, self.gate.reloading)
+        self.credentials.register(self.registry)
+        on_stop = [self._add_console()] if blueprint.console else []
+        self._connect(Connection(self.registry, frontend, on_stop))
+
+    def reload(self) -> None:
+        """Read the settings and the secret again. If either fails, nothing changes."""
+        with self.settings.rereading() as rules, self.gate.reloading(rules):
+            pass
+
+    def is_api(self, path: str) -> bool:
+        return self.registry.is_api(path)
+
+    def is_public(self, path: str, raw_path: bytes) -> bool:
+        return is_asset(path) and not self.registry.is_api(path)
+
+    def _connect(self, connection: Connection) -> None:
+        # The Connection is not kept: the only way to it leads through the gate.
+        self.app = guard(connection.handle, self.gate, self)
+
+    def _add_console(self) -> Callable[[], Awaitable[None]]:
+        # These need an operating system, which the preview lacks.
+        from hostlatch.host.services import models
+        from hostlatch.host.services.sessions.service import Sessions
+
+        models.register(self.registry, self.credentials)
+        sessions = Sessions()
+        sessions.register(self.registry)
+        return sessions.end_all

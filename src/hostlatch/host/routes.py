@@ -1,0 +1,40 @@
+"""Exact Fetch routes: a Starlette Request in, a Starlette Response out."""
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+
+from hostlatch.asgi.adapter import send_reply
+from hostlatch.asgi.lease import LoginEndedError
+from hostlatch.asgi.types import Message, Receive, Scope, Send
+from hostlatch.gate.replies import text_reply
+from hostlatch.host import http
+from hostlatch.host.registry import Route
+from hostlatch.host.wire import logger
+
+
+async def run_route(route: Route, scope: Scope, receive: Receive, send: Send) -> None:
+    started = False
+
+    async def noting_send(message: Message) -> None:
+        nonlocal started
+        started = True
+        await send(message)
+
+    try:
+        response = await route.handler(Request(scope, receive))
+        await response(scope, receive, noting_send)
+        return None
+    except (ClientDisconnect, LoginEndedError):
+        return None
+    except http.TooLargeError as error:
+        reply = error.reply
+    except HTTPException as error:
+        headers = (error.headers or {}).items()
+        reply = text_reply(error.status_code, error.detail).with_headers(
+            (name.encode(), value.encode()) for name, value in headers
+        )
+    except (Exception, SystemExit):
+        logger.exception("%r failed", scope["path"])
+        reply = http.FAILED
+    # Once started, a response can only be cut off, which the server does when we return.
+    return None if started else await send_reply(scope, send, reply)

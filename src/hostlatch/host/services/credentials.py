@@ -1,0 +1,59 @@
+"""Keys that a browser can store but never read back."""
+
+import os
+from typing import Any
+
+from hostlatch.credentials import CredentialProvider
+from hostlatch.credentials.provider import REF_NAME
+from hostlatch.host.registry import Registry
+from hostlatch.host.wire import RemoteError
+
+MAX_VALUE_LENGTH = 64 * 1024
+
+_IN_FILE = {"configured": True, "source": "file", "writable": True}
+_IN_ENVIRONMENT = {"configured": True, "source": "env", "writable": True}
+_MISSING = {"configured": False, "writable": True}
+
+
+class Credentials:
+    def __init__(self, provider: CredentialProvider) -> None:
+        self._provider = provider
+
+    def register(self, registry: Registry) -> None:
+        registry.add_remote("credentials/describe", self._describe)
+        registry.add_remote("credentials/list", self._list)
+        registry.add_remote("credentials/set", self._set)
+        registry.add_remote("credentials/unset", self._unset)
+
+    def resolve(self, ref: str) -> str | None:
+        return self._provider.refs().get(_checked(ref)) or os.environ.get(ref) or None
+
+    async def _describe(self, refs: list[str]) -> dict[str, Any]:
+        stored = self._provider.refs()
+        described: dict[str, Any] = {}
+        for ref in refs:
+            if ref in stored:
+                described[ref] = _IN_FILE
+            else:
+                described[ref] = _IN_ENVIRONMENT if os.environ.get(_checked(ref)) else _MISSING
+        return described
+
+    async def _list(self) -> dict[str, list[str]]:
+        return {"refs": sorted(self._provider.refs())}
+
+    def _set(self, ref: str, value: str) -> None:
+        if not 0 < len(value) <= MAX_VALUE_LENGTH:
+            problem = f"A value must have 1 to {MAX_VALUE_LENGTH} characters."
+            raise RemoteError("gateway/bad-request", problem)
+        self._provider.set_ref(_checked(ref), value)
+
+    def _unset(self, ref: str) -> None:
+        self._provider.set_ref(_checked(ref), None)
+
+
+def _checked(ref: str) -> str:
+    if not REF_NAME.fullmatch(ref):
+        # Not quoted: this is where a key lands when it is pasted into the wrong field.
+        problem = "Name a credential like an environment variable, such as OPENAI_API_KEY."
+        raise RemoteError("gateway/bad-request", problem)
+    return ref

@@ -1,0 +1,1 @@
+"""Sessions: shell commands that run as the user."""

@@ -1,0 +1,1 @@
+"""Binds loopback, serves, prints and opens the launch URL, and answers the CLI."""

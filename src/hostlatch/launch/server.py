@@ -1,0 +1,88 @@
+"""uvicorn, embedded: on our sockets, with our limits, and without its signal handling."""
+
+import asyncio
+import logging
+import resource
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import uvicorn
+import websockets.http11
+
+from hostlatch.asgi.adapter import joined_headers
+from hostlatch.asgi.types import App, Scope
+from hostlatch.errors import HostlatchError
+from hostlatch.gate import Gate
+from hostlatch.gate.paths import PublicPaths
+from hostlatch.gate.policy import Grant
+from hostlatch.launch.protocol import MAX_CONNECTIONS, MAX_HEAD_BYTES, BoundedProtocol
+
+_GRACE_SECONDS = 1
+# What strangers can provoke at will, and what ending a stream on purpose looks like to uvicorn.
+_NOT_WORTH_LOGGING = (
+    "Invalid HTTP request",
+    "Unsupported upgrade request",
+    "ASGI callable returned without completing response",
+    "Cancel %s running task",
+)
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: App, gate: Gate, max_frame_bytes: int) -> None:
+        config = uvicorn.Config(
+            app,
+            http=BoundedProtocol,
+            ws="websockets-sansio",
+            ws_max_size=max_frame_bytes,
+            ws_per_message_deflate=False,
+            interface="asgi3",
+            proxy_headers=False,
+            server_header=False,
+            access_log=False,
+            log_config=None,
+            log_level=logging.WARNING,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        super().__init__(config)
+        self._gate = gate
+        self.ready = asyncio.Event()
+        logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
+        # Other apps' cookies easily pass the 8 KiB that websockets allows a header.
+        websockets.http11.MAX_LINE_LENGTH = MAX_HEAD_BYTES
+        _allow_open_files(2 * MAX_CONNECTIONS)
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        try:
+            await super().startup(sockets)
+        except SystemExit:
+            raise HostlatchError("The app failed to start; its own error is above.") from None
+        self.ready.set()
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % 10 == 0:
+            for connection in list(self.server_state.connections):
+                if isinstance(connection, BoundedProtocol):
+                    connection.tick(self._is_signed_in)
+        return await super().on_tick(counter)
+
+    def _is_signed_in(self, scope: Scope) -> bool:
+        headers = joined_headers(scope["headers"])
+        verdict = self._gate.policy.check(scope["method"], "", b"", b"", headers, PublicPaths(()))
+        return isinstance(verdict, Grant)
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    cancelled = record.exc_info and record.exc_info[0] is asyncio.CancelledError
+    return not cancelled and not str(record.msg).startswith(_NOT_WORTH_LOGGING)
+
+
+def _allow_open_files(count: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard % 2**63), hard))

@@ -1,0 +1,84 @@
+"""`hostlatch.serve()`: any app, one call."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from hostlatch.asgi import protect
+from hostlatch.asgi.types import App
+from hostlatch.errors import HostlatchError
+from hostlatch.host import Host
+from hostlatch.host.wire import MAX_FRAME_BYTES
+from hostlatch.launch.launcher import Site, launch, launch_gate
+from hostlatch.launch.ports import DEFAULT_PORT, bind
+from hostlatch.storage.home import StrPath, name_from
+
+
+def serve(
+    app: Callable[..., Any] | Host,
+    *,
+    name: str | None = None,
+    port: int = DEFAULT_PORT,
+    host: str | None = None,
+    open_browser: bool = True,
+    home: StrPath | None = None,
+    trusted_hosts: Iterable[str] | None = None,
+    cookie_max_age_days: float | None = None,
+    public: Iterable[str] = (),
+) -> None:
+    """Serve an ASGI app, a WSGI app or a Host behind the login, until SIGINT or SIGTERM.
+
+    A problem that the user can fix ends the program with a message, not a traceback.
+    """
+    try:
+        binding = bind(host, port)
+        with binding.cleanup:
+            if isinstance(app, Host):
+                if public:
+                    raise HostlatchError("A Host has no public paths apart from its static files.")
+                root = app.load(
+                    name=name,
+                    home=home,
+                    trusted_hosts=trusted_hosts,
+                    cookie_max_age_days=cookie_max_age_days,
+                )
+                site = Site(root.app, root.gate, root.reload, MAX_FRAME_BYTES)
+            else:
+                inner = _as_asgi(app)
+                gate = launch_gate(name or _script_name(), home, trusted_hosts, cookie_max_age_days)
+                site = Site(protect(inner, gate, public=public), gate, gate.reload)
+            launch(site, binding, open_browser=open_browser)
+    except HostlatchError as error:
+        raise SystemExit(f"Error: {error}") from None
+
+
+def _script_name() -> str:
+    script = Path(sys.argv[0]).absolute()
+    return name_from(script.parent.name if script.stem == "__main__" else script.stem)
+
+
+def _as_asgi(app: Any) -> App:
+    """Tell the two kinds apart by what they take: (scope, receive, send) or (environ, start)."""
+    is_async = inspect.iscoroutinefunction(app) or inspect.iscoroutinefunction(type(app).__call__)
+    if callable(app):
+        if _accepts(app, 3) and (is_async or not _accepts(app, 2)):
+            asgi_app: App = app
+            return asgi_app
+        if _accepts(app, 2) and not is_async:
+            from hostlatch.launch.wsgi_bridge import as_asgi
+
+            return as_asgi(app)
+    raise HostlatchError(
+        f"This {type(app).__name__} is not an ASGI app, a WSGI app or a Host. "
+        "If it is a factory, call it and name its result."
+    )
+
+
+def _accepts(function: Callable[..., Any], count: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(count))
+    except (TypeError, ValueError):
+        return False
+    return True

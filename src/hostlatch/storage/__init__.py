@@ -1,0 +1,1 @@
+"""Files that hostlatch shares with their owner's editor and with other processes."""
