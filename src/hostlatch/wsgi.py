@@ -1,20 +1,23 @@
 """The gate in front of a WSGI app. No policy lives here."""
 
+# Or the annotations of nested functions would be evaluated for every request.
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 from http import HTTPStatus
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from hostlatch.gate import Gate
+from hostlatch.gate.headers import Header
 from hostlatch.gate.paths import PublicPaths
 from hostlatch.gate.policy import HEADER_NAMES, PUBLIC, WEBSOCKET, Grant
-from hostlatch.gate.replies import PAGE_TYPES, Header, missing_page_headers
+from hostlatch.gate.replies import is_page_type, missing_page_headers
 from hostlatch.redaction import hide_tokens_in_server_logs
 
 __all__ = ["protect"]
 
 _HEADER_KEYS = [(name, f"HTTP_{name.decode().upper().replace('-', '_')}") for name in HEADER_NAMES]
-_PAGE_TYPES = tuple(content_type.decode() for content_type in PAGE_TYPES)
 
 _TextHeaders = list[tuple[str, str]]
 
@@ -26,13 +29,13 @@ def protect(app: WSGIApplication, gate: Gate, *, public: Iterable[str] = ()) -> 
 
     def guarded(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         get = environ.get
-        headers = {name: _raw(environ[key]) for name, key in _HEADER_KEYS if key in environ}
-        is_socket = "websocket" in get("HTTP_UPGRADE", "").lower()
-        method = WEBSOCKET if is_socket else environ["REQUEST_METHOD"]
+        fields = [(name, _raw(environ[key])) for name, key in _HEADER_KEYS if key in environ]
         path = get("SCRIPT_NAME", "") + get("PATH_INFO", "") or "/"
+        is_socket = "HTTP_UPGRADE" in environ and "websocket" in environ["HTTP_UPGRADE"].lower()
+        method = WEBSOCKET if is_socket else environ["REQUEST_METHOD"]
         raw_path = _raw(get("RAW_URI") or get("REQUEST_URI") or path).partition(b"?")[0]
         policy = gate.policy
-        grant = policy.check(method, path, raw_path, _raw(get("QUERY_STRING", "")), headers, paths)
+        grant = policy.check(method, path, raw_path, _raw(get("QUERY_STRING", "")), fields, paths)
         if not isinstance(grant, Grant):
             environ["QUERY_STRING"] = ""  # Servers log it, and it may hold the token.
             status = HTTPStatus(grant.status)
@@ -82,7 +85,7 @@ class _Stream:
 
 def _added_headers(fields: _TextHeaders, grant: Grant) -> _TextHeaders:
     for name, value in fields:
-        if name.lower() == "content-type" and value.lower().startswith(_PAGE_TYPES):
+        if name.lower() == "content-type" and is_page_type(_raw(value)):
             page = missing_page_headers((_raw(name), _raw(value)) for name, value in fields)
             return _as_text([*page, *grant.response_headers])
     return _as_text(grant.response_headers)

@@ -1,19 +1,27 @@
 """Translates ASGI requests for the gate, and its answers back. No policy lives here."""
 
+# Or the annotations of nested functions would be evaluated for every request.
+from __future__ import annotations
+
+import asyncio
+import threading
 from asyncio import current_task
 from collections.abc import Awaitable, Iterable
 from typing import Any
 
-from hostlatch.asgi.lease import Lease, LoginEndedError
+from hostlatch.asgi.lease import Lease
 from hostlatch.asgi.types import App, Message, Receive, Scope, Send
 from hostlatch.gate import Gate
 from hostlatch.gate.paths import Paths, PublicPaths
 from hostlatch.gate.policy import PUBLIC, WEBSOCKET, Grant
-from hostlatch.gate.replies import PAGE_TYPES, Header, Reply, missing_page_headers
+from hostlatch.gate.replies import Reply, is_page_type, missing_page_headers
 from hostlatch.redaction import hide_tokens_in_server_logs
 
 _END_OF_EVENTS: Message = {"type": "http.response.body"}
 _CLOSE: Message = {"type": "websocket.close", "code": 1008, "reason": "unauthorized"}
+
+# Before Python 3.12, finding the running loop takes a system call, so each thread keeps its own.
+_this_thread = threading.local()
 
 
 def protect(app: App, gate: Gate, *, public: Iterable[str] = ()) -> App:
@@ -24,7 +32,7 @@ def protect(app: App, gate: Gate, *, public: Iterable[str] = ()) -> App:
 def guard(app: App, gate: Gate, paths: Paths) -> App:
     hide_tokens_in_server_logs()
 
-    # One flat function: every further call would be a tenth of the gate's cost.
+    # The usual request stays in this one function: each further call is 5% of the gate's cost.
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         kind = scope["type"]
         if kind == "http":
@@ -36,55 +44,46 @@ def guard(app: App, gate: Gate, paths: Paths) -> App:
         else:
             raise RuntimeError(f"hostlatch cannot check ASGI connections of type {kind!r}")
 
-        fields = scope["headers"]
-        headers = dict(fields)
-        if len(headers) != len(fields) or b"host" not in headers:
-            headers = joined_headers(fields)
-        path = scope["path"]
-        raw_path = scope.get("raw_path") or path.encode(errors="replace")
-        grant = gate.policy.check(method, path, raw_path, scope["query_string"], headers, paths)
+        grant = gate.policy.check(
+            method,
+            scope["path"],
+            scope.get("raw_path"),
+            scope["query_string"],
+            scope["headers"],
+            paths,
+        )
         if not isinstance(grant, Grant):
             scope["query_string"] = b""  # Servers log it, and it may hold the token.
             return await send_reply(scope, send, grant)
 
-        task: Any = current_task()
-        if method is WEBSOCKET:
-            return await _run_socket(
-                app, scope, receive, send, Lease(gate, grant, task, send, _CLOSE)
-            )
+        try:
+            task = current_task(_this_thread.loop) or _find_task()
+        except AttributeError:
+            task = _find_task()
         lease: Lease | None = None
 
         def guarded_send(message: Message) -> Awaitable[None]:
             nonlocal lease
             if lease is not None:
-                if lease.lapsed:
-                    raise LoginEndedError
-                if not message.get("more_body"):
-                    lease.release()
-            elif message["type"] == "http.response.start":
-                sized, content_type = False, b""
-                fields = message.get("headers", ())
-                if fields.__class__ is not list:
-                    message["headers"] = fields = list(fields)
-                for name, value in fields:
-                    name = name.lower()
-                    if name == b"content-length":
-                        sized = True
-                    elif name == b"content-type":
-                        content_type = value.lower()
-                if content_type.startswith(PAGE_TYPES):
-                    fields = [*fields, *missing_page_headers(fields)]
-                    message = {**message, "headers": fields}
-                if grant.response_headers:
-                    message = {**message, "headers": [*fields, *grant.response_headers]}
-                if not sized and grant is not PUBLIC:
-                    # Anything but events is cut off, so that half a download never looks whole.
-                    events = content_type.startswith(b"text/event-stream")
-                    lease = Lease(gate, grant, task, send, _END_OF_EVENTS if events else None)
-            elif message.get("more_body") and grant is not PUBLIC:
+                lease.before_sending(message)
+            elif "status" in message:
+                sized = plain = False
+                fields = message.get("headers")
+                if type(fields) is list:  # Looking into any other iterable might use it up.
+                    for name, value in fields:
+                        if name == b"content-length":
+                            sized = True
+                        elif name == b"content-type":
+                            plain = not is_page_type(value)
+                if not (sized and plain) or grant.response_headers:
+                    message, lease = _start_response(message, gate, grant, task, send)
+            elif "more_body" in message and message["more_body"] and grant is not PUBLIC:
                 lease = Lease(gate, grant, task, send, None)
             return send(message)
 
+        if method is WEBSOCKET:
+            lease = Lease(gate, grant, task, send, _CLOSE)
+            receive = _until_lapse(lease, receive)
         try:
             await app(scope, receive, guarded_send)
         except BaseException as error:
@@ -95,13 +94,6 @@ def guard(app: App, gate: Gate, paths: Paths) -> App:
                 lease.release()
 
     return guarded
-
-
-def joined_headers(fields: Iterable[Header]) -> dict[bytes, bytes]:
-    values: dict[bytes, list[bytes]] = {}
-    for name, value in fields:
-        values.setdefault(name.lower(), []).append(value)
-    return {name: b",".join(repeated) for name, repeated in values.items()}
 
 
 async def send_reply(scope: Scope, send: Send, reply: Reply) -> None:
@@ -115,20 +107,32 @@ async def send_reply(scope: Scope, send: Send, reply: Reply) -> None:
     await send({"type": body, "body": reply.body})
 
 
-async def _run_socket(app: App, scope: Scope, receive: Receive, send: Send, lease: Lease) -> None:
+def _find_task() -> asyncio.Task[Any]:
+    _this_thread.loop = asyncio.get_running_loop()
+    task = current_task()
+    assert task is not None
+    return task
+
+
+def _start_response(
+    message: Message, gate: Gate, grant: Grant, task: asyncio.Task[Any], send: Send
+) -> tuple[Message, Lease | None]:
+    fields = list(message.get("headers", ()))
+    found = {name.lower(): value for name, value in fields}
+    content_type = found.get(b"content-type", b"")
+    if is_page_type(content_type):
+        fields += missing_page_headers(fields)
+    message = {**message, "headers": [*fields, *grant.response_headers]}
+    if b"content-length" in found or grant is PUBLIC:
+        return message, None
+    # Anything but events is cut off, so that half a download never looks whole.
+    farewell = _END_OF_EVENTS if content_type.startswith(b"text/event-stream") else None
+    return message, Lease(gate, grant, task, send, farewell)
+
+
+def _until_lapse(lease: Lease, receive: Receive) -> Receive:
     async def guarded_receive() -> Message:
         message = await receive()
         return {**_CLOSE, "type": "websocket.disconnect"} if lease.lapsed else message
 
-    async def guarded_send(message: Message) -> None:
-        if lease.lapsed:
-            raise LoginEndedError
-        await send(message)
-
-    try:
-        await app(scope, guarded_receive, guarded_send)
-    except BaseException as error:
-        if not lease.explains(error):
-            raise
-    finally:
-        lease.release()
+    return guarded_receive

@@ -43,6 +43,12 @@ class Lease:
         # At once, since a reload may have come between the check and the stream's start.
         self._timer: asyncio.Handle = self._loop.call_soon(self._recheck)
 
+    def before_sending(self, message: Message) -> None:
+        if self.lapsed:
+            raise LoginEndedError
+        if message["type"] == "http.response.body" and not message.get("more_body"):
+            self.release()  # What the app does after its response is no stream.
+
     def release(self) -> None:
         self._released = True
         self._gate.on_reload.discard(self._reloaded)

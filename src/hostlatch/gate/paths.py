@@ -15,7 +15,7 @@ class Paths(Protocol):
     def is_api(self, path: str) -> bool:
         """Whether `path` is never a page: no other site may link to it, and it gets no HTML."""
 
-    def is_public(self, path: str, raw_path: bytes) -> bool:
+    def is_public(self, path: str, raw_path: bytes | None) -> bool:
         """Whether a GET or HEAD of `path`, sent as `raw_path`, needs no cookie."""
 
 
@@ -32,7 +32,8 @@ class PublicPaths:
     def is_api(self, path: str) -> bool:
         return False
 
-    def is_public(self, path: str, raw_path: bytes) -> bool:
+    def is_public(self, path: str, raw_path: bytes | None) -> bool:
+        raw_path = raw_path or path.encode(errors="replace")
         return (
             (raw_path in self._exact or raw_path.startswith(self._folders))
             and _PLAIN_PATH.fullmatch(raw_path) is not None

@@ -1,9 +1,10 @@
 """Everything that the gate itself sends. No reply echoes any part of a request."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
-Header = tuple[bytes, bytes]
+from hostlatch.gate.headers import Header
 
 
 class Reply(NamedTuple):
@@ -13,6 +14,11 @@ class Reply(NamedTuple):
 
     def with_headers(self, headers: Iterable[Header]) -> "Reply":
         return self._replace(headers=(*self.headers, *headers))
+
+
+class Refusal(NamedTuple):
+    plain: Reply
+    page: Reply
 
 
 def _reply(status: int, content_type: bytes, body: bytes, *extra: Header) -> Reply:
@@ -46,8 +52,10 @@ def _page(status: int, title: str, text: str, head: str = "") -> Reply:
     return _reply(status, b"text/html", body, _NO_REFERRER, policy)
 
 
-UNAUTHORIZED = text_reply(401, "unauthorized")
-FORBIDDEN = text_reply(403, "forbidden")
+def _refusal(status: int, word: str, title: str, text: str) -> Refusal:
+    return Refusal(text_reply(status, word), _page(status, title, text))
+
+
 TO_CLEAN_ROOT = _reply(303, b"text/plain", b"", _NO_REFERRER, (b"location", b"/"))
 
 # After a click on another site, browsers withhold a Strict cookie on a redirect's next hop.
@@ -58,22 +66,29 @@ SIGNED_IN_PAGE = _page(
     '<p><a href="/">Continue</a></p>',
     head='<meta http-equiv="refresh" content="0;url=/">',
 )
-UNAUTHORIZED_PAGE = _page(
+NOT_SIGNED_IN = _refusal(
     401,
+    "unauthorized",
     "Open the launch link to sign in",
     "<p>The tool printed its link when it started. To get it again, run "
     "<code>hostlatch url</code> or <code>hostlatch open</code>, or restart the tool.</p>\n"
     '<p>Already signed in, and came here from another site? <a href="/">Continue</a></p>',
 )
-UNKNOWN_HOST_PAGE = _page(
+UNKNOWN_HOST = _refusal(
     403,
+    "forbidden",
     "This host name is not trusted",
     "<p>Open the tool's launch link, or start it with <code>--trusted-host</code> "
     "(in code, <code>trusted_hosts</code>) to allow this name.</p>",
 )
-OTHER_SITE_PAGE = _page(403, "Request refused", "<p>Other sites cannot use this tool.</p>")
+OTHER_SITE = _refusal(
+    403, "forbidden", "Request refused", "<p>Other sites cannot use this tool.</p>"
+)
 
-PAGE_TYPES = (b"text/html", b"application/xhtml+xml")
+
+@lru_cache(64)
+def is_page_type(content_type: bytes) -> bool:
+    return content_type.lstrip().lower().startswith((b"text/html", b"application/xhtml+xml"))
 
 
 def missing_page_headers(headers: Iterable[Header]) -> list[Header]:

@@ -12,7 +12,8 @@ from zlib import crc32
 from hostlatch.asgi.adapter import send_reply
 from hostlatch.asgi.types import Receive, Scope, Send
 from hostlatch.errors import HostlatchError
-from hostlatch.gate.replies import Header, Reply
+from hostlatch.gate.headers import Header
+from hostlatch.gate.replies import Reply
 from hostlatch.host import http
 from hostlatch.storage.cache import FileCache
 

@@ -65,7 +65,7 @@ class Root:
     def is_api(self, path: str) -> bool:
         return self.registry.is_api(path)
 
-    def is_public(self, path: str, raw_path: bytes) -> bool:
+    def is_public(self, path: str, raw_path: bytes | None) -> bool:
         return is_asset(path) and not self.registry.is_api(path)
 
     def _connect(self, connection: Connection) -> None:

@@ -6,9 +6,11 @@ complete. Until then, memory and time are bounded here.
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from hostlatch.launch.batching import BatchedTransport
 
 MAX_HEAD_BYTES = 64 * 1024
 MAX_HEADERS = 128
@@ -36,6 +38,8 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._batched = BatchedTransport(transport, self.loop)
+        self.transport = cast(asyncio.Transport, self._batched)
         if len(self.connections) > MAX_CONNECTIONS:
             self._make_room()
 
@@ -69,6 +73,11 @@ class BoundedProtocol(HttpToolsProtocol):
         elif not self.transport.is_closing():
             # `tick` replaces uvicorn's timer per request, which any stray byte disarms.
             self.flow.resume_reading()
+
+    def handle_websocket_upgrade(self) -> None:
+        self._batched.flush()
+        self.transport = self._batched.direct
+        super().handle_websocket_upgrade()
 
     def send_400_response(self, msg: str) -> None:
         if not self.transport.is_closing():

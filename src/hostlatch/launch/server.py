@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 import uvicorn
 import websockets.http11
 
-from hostlatch.asgi.adapter import joined_headers
 from hostlatch.asgi.types import App, Scope
 from hostlatch.errors import HostlatchError
 from hostlatch.gate import Gate
@@ -71,8 +70,7 @@ class Server(uvicorn.Server):
         return await super().on_tick(counter)
 
     def _is_signed_in(self, scope: Scope) -> bool:
-        headers = joined_headers(scope["headers"])
-        verdict = self._gate.policy.check(scope["method"], "", b"", b"", headers, PublicPaths(()))
+        verdict = self._gate.policy.check("GET", "", None, b"", scope["headers"], PublicPaths(()))
         return isinstance(verdict, Grant)
 
 

@@ -1,6 +1,8 @@
 """Keys that a browser can store but never read back."""
 
+import asyncio
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from hostlatch.credentials import CredentialProvider
@@ -18,6 +20,7 @@ _MISSING = {"configured": False, "writable": True}
 class Credentials:
     def __init__(self, provider: CredentialProvider) -> None:
         self._provider = provider
+        self._just_read: Mapping[str, str] | None = None
 
     def register(self, registry: Registry) -> None:
         registry.add_remote("credentials/describe", self._describe)
@@ -28,8 +31,18 @@ class Credentials:
     def resolve(self, ref: str) -> str | None:
         return self._provider.refs().get(_checked(ref)) or os.environ.get(ref) or None
 
+    def _stored_now(self) -> Mapping[str, str]:
+        """Calls that the loop has already queued share one look at the file.
+
+        Each of them arrived before that look, so none can get an outdated answer.
+        """
+        if self._just_read is None:
+            self._just_read = self._provider.refs()
+            asyncio.get_running_loop().call_soon(setattr, self, "_just_read", None)
+        return self._just_read
+
     async def _describe(self, refs: list[str]) -> dict[str, Any]:
-        stored = self._provider.refs()
+        stored = self._stored_now()
         described: dict[str, Any] = {}
         for ref in refs:
             if ref in stored:
