@@ -11,7 +11,6 @@ from hostlatch.asgi.types import App
 from hostlatch.errors import HostlatchError
 from hostlatch.host import Host
 from hostlatch.host.wire import MAX_FRAME_BYTES
-from hostlatch.launch.launcher import Site, launch, launch_gate
 from hostlatch.launch.ports import DEFAULT_PORT, bind
 from hostlatch.storage.home import StrPath, name_from
 
@@ -32,6 +31,9 @@ def serve(
 
     A problem that the user can fix ends the program with a message, not a traceback.
     """
+    # Not at the top: a tool that names `serve` must still import in the preview, without uvicorn.
+    from hostlatch.launch.launcher import Site, launch, launch_gate
+
     try:
         binding = bind(host, port)
         with binding.cleanup:

@@ -1,7 +1,9 @@
 """The commands that start something."""
 
 import os
+import shlex
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -82,4 +84,37 @@ def serve(target: str, name: str | None, **options: Any) -> None:
     serving.serve(app, name=name, **options)
 
 
-COMMANDS = [web, serve]
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True)
+@_launch_options
+@_public_option
+@click.option(
+    "--upstream-port",
+    type=click.IntRange(1, 65535),
+    help="The tool's HTTP port, if it has several.",
+)
+def run(command: tuple[str, ...], **options: Any) -> None:
+    """Run a tool so that it can be reached only through the login.
+
+    {socket} in COMMAND becomes a private Unix socket. Without it, on Linux, the tool gets a
+    network namespace of its own.
+    """
+    from hostlatch.wrap.runner import run_wrapped
+
+    raise SystemExit(run_wrapped(command, **options))
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=Path)
+@click.argument("target", metavar="[MODULE:HOST]", required=False)
+@click.option("--pyodide", metavar="PATH_OR_URL", help="A folder is copied, for use offline.")
+def preview(folder: Path, target: str | None, pyodide: str | None) -> None:
+    """Write a Host as a static site that runs in the browser."""
+    from hostlatch.preview.builder import build
+
+    size = build(folder, target, pyodide)
+    click.echo(f"Wrote {size / 1e6:.1f} MB to {folder}. To try it:")
+    click.echo(f"python -m http.server --bind 127.0.0.1 --directory {shlex.quote(str(folder))}")
+
+
+COMMANDS = [web, serve, run, preview]

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hostlatch.credentials.provider import REF_NAME, Record
+from hostlatch.storage.home import CREDENTIALS_FILE
 from hostlatch.storage.yaml_file import Sections, YamlFile, entries_of
 from hostlatch.storage.yaml_tree import ContentError
-
-FILE_NAME = ".credentials.yaml"
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,7 +18,7 @@ class _Content:
 
 class FileCredentials:
     def __init__(self, home: Path) -> None:
-        self._file = YamlFile(home / FILE_NAME, _interpret, private=True)
+        self._file = YamlFile(home / CREDENTIALS_FILE, _interpret, private=True)
         self.location = str(self._file.path)
 
     def refs(self) -> Mapping[str, str]:

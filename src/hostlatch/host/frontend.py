@@ -16,8 +16,9 @@ from hostlatch.gate.headers import Header
 from hostlatch.gate.replies import Reply
 from hostlatch.host import http
 from hostlatch.storage.cache import FileCache
+from hostlatch.storage.home import SETTINGS_FILE
 
-BUILT_IN = Path(__file__).with_name("static")
+BUILT_IN = Path(__file__).resolve().with_name("static")
 CLIENT_PATH = "/hostlatch.js"
 INDEX_PATH = "/index.html"
 UI_POLICY = (
@@ -28,16 +29,32 @@ UI_POLICY = (
 _MAX_CACHED_BYTES = 256 * 1024
 _MAX_CACHED_FILES = 256
 # No hidden file or folder, and nothing that a file system would trim or resolve.
-_ASSET = re.compile(r"(?:/[^./\\\0][^/\\\0]*)+(?<=\w)")
-_INDEX_NAME = re.compile(r"/index\.html\Z", re.IGNORECASE)
+_PLAIN_PATH = re.compile(r"(?:/[^./\\\0][^/\\\0]*)+(?<=\w)")
+
+
+def is_file_path(path: str) -> bool:
+    return "." in path.rpartition("/")[2] and _PLAIN_PATH.fullmatch(path) is not None
 
 
 def is_asset(path: str) -> bool:
+    return is_file_path(path) and not path.lower().endswith(INDEX_PATH)
+
+
+def is_servable(real: Path, folder: Path) -> bool:
+    """Whether a path, with its links resolved, is a file that `folder` may hand out."""
     return (
-        "." in path.rpartition("/")[2]
-        and _ASSET.fullmatch(path) is not None
-        and _INDEX_NAME.search(path) is None
+        real.is_relative_to(folder)
+        and is_file_path(f"/{real.relative_to(folder).as_posix()}")
+        and real.name.lower() != SETTINGS_FILE
+        and real.is_file()
     )
+
+
+def check_static_folder(folder: Path) -> Path:
+    real = folder.resolve()
+    if not is_servable((real / "index.html").resolve(), real):
+        raise HostlatchError(f"{folder} has no index.html. Name the folder of your built UI.")
+    return real
 
 
 class _File(NamedTuple):
@@ -49,9 +66,7 @@ class _File(NamedTuple):
 
 class Frontend:
     def __init__(self, folder: Path) -> None:
-        self._folder = os.path.realpath(folder)
-        if not os.path.isfile(self._folder + INDEX_PATH):
-            raise HostlatchError(f"{folder} has no index.html. Name the folder of your built UI.")
+        self._folder = check_static_folder(folder)
         # Failures are not cached, so only files that exist take a place.
         self._cache_for = lru_cache(_MAX_CACHED_FILES)(self._new_cache)
 
@@ -73,7 +88,7 @@ class Frontend:
 
     def _find_page(self, path: str) -> _File | None:
         nested = path.removesuffix("index.html").removesuffix("/") + INDEX_PATH
-        own = self._find(nested) if nested != INDEX_PATH and _ASSET.fullmatch(nested) else None
+        own = self._find(nested) if nested != INDEX_PATH and _PLAIN_PATH.fullmatch(nested) else None
         return own or self._find(INDEX_PATH)
 
     def _find(self, path: str) -> _File | None:
@@ -82,18 +97,18 @@ class Frontend:
         return None
 
     def _new_cache(self, path: str) -> FileCache[_File]:
-        folder = os.path.realpath(BUILT_IN) if path == CLIENT_PATH else self._folder
-        os.stat(folder + path)
-        return FileCache(folder + path, partial(self._load, folder, path))
+        folder = BUILT_IN if path == CLIENT_PATH else self._folder
+        os.stat(f"{folder}{path}")
+        return FileCache(f"{folder}{path}", partial(self._load, folder, path))
 
-    def _load(self, folder: str, path: str) -> _File:
-        real = Path(os.path.realpath(folder + path))
-        if not real.is_relative_to(folder) or not real.is_file():
+    def _load(self, folder: Path, path: str) -> _File:
+        real = Path(os.path.realpath(f"{folder}{path}"))
+        if not is_servable(real, folder):
             raise FileNotFoundError
         # A link, or a file system that folds names, must not make the index public.
-        if is_asset(path) and real.samefile(self._folder + INDEX_PATH):
+        if is_asset(path) and real.samefile(f"{self._folder}{INDEX_PATH}"):
             raise FileNotFoundError
-        headers = _headers(path, built_in=folder == os.path.realpath(BUILT_IN))
+        headers = _headers(path, built_in=folder == BUILT_IN)
         if real.stat().st_size > _MAX_CACHED_BYTES:
             return _File(str(real), headers, b"", None)
         body = real.read_bytes()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hostlatch.asgi.adapter import guard
+from hostlatch.asgi.types import App
 from hostlatch.credentials import CredentialProvider
 from hostlatch.gate import Gate
 from hostlatch.gate.token import new_token
@@ -52,10 +53,13 @@ class Root:
         self.credentials = Credentials(self.gate.credentials)
 
         self.registry = blueprint.registry.copy()
+        self.registry.add_remote("host/describe", self._describe)
         self.settings.register(self.registry, self.gate.reloading)
         self.credentials.register(self.registry)
         on_stop = [self._add_console()] if blueprint.console else []
-        self._connect(Connection(self.registry, frontend, on_stop))
+        # The Connection is not kept, so the only way to it leads through the gate.
+        inner = self._behind_gate(Connection(self.registry, frontend, on_stop))
+        self.app = guard(inner, self.gate, self)
 
     def reload(self) -> None:
         """Read the settings and the secret again. If either fails, nothing changes."""
@@ -68,9 +72,12 @@ class Root:
     def is_public(self, path: str, raw_path: bytes | None) -> bool:
         return is_asset(path) and not self.registry.is_api(path)
 
-    def _connect(self, connection: Connection) -> None:
-        # The Connection is not kept: the only way to it leads through the gate.
-        self.app = guard(connection.handle, self.gate, self)
+    async def _describe(self) -> Values:
+        endpoints = sorted([*self.registry.calls, *self.registry.streams])
+        return {"name": self.gate.name, "endpoints": endpoints}
+
+    def _behind_gate(self, connection: Connection) -> App:
+        return connection.handle
 
     def _add_console(self) -> Callable[[], Awaitable[None]]:
         # These need an operating system, which the preview lacks.

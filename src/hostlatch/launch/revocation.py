@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from hostlatch.credentials.file import FILE_NAME, FileCredentials
+from hostlatch.credentials.file import FileCredentials
 from hostlatch.credentials.signing import replace_secret
 from hostlatch.errors import HostlatchError
 from hostlatch.launch import directory
 from hostlatch.launch.control import Instance, survey
-from hostlatch.storage.home import resolve_home
+from hostlatch.storage.home import CREDENTIALS_FILE, resolve_home
 
 
 def find_home(
@@ -28,7 +28,7 @@ def find_home(
 
 def revoke(home: Path) -> list[Instance]:
     """Return the running instances that took the new secret."""
-    if not (home / FILE_NAME).exists() and not _running_on(home):
+    if not (home / CREDENTIALS_FILE).exists() and not _running_on(home):
         raise HostlatchError(f"{home} holds no login. Check the name, or give --home.")
     replace_secret(FileCredentials(home))
     # Looked up after the write, so that an instance which was just starting is not missed.

@@ -1,4 +1,4 @@
-"""A tool's name, and the folder that it selects."""
+"""A tool's name, the folder that it selects, and the files in there."""
 
 import os
 import re
@@ -7,6 +7,10 @@ from pathlib import Path
 from hostlatch.errors import HostlatchError
 
 StrPath = str | os.PathLike[str]
+
+CREDENTIALS_FILE = ".credentials.yaml"
+# A name of our own, so that a home can be shared with dsh.
+SETTINGS_FILE = "hostlatch-settings.yaml"
 
 # With the private hostname's suffix, 50 characters fill a DNS label.
 MAX_NAME_LENGTH = 50

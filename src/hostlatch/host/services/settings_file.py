@@ -1,18 +1,17 @@
-"""`<home>/hostlatch-settings.yaml`: a name of our own, so that a home can be shared with dsh."""
+"""Settings in `<home>/hostlatch-settings.yaml`."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from hostlatch.host.services.settings import Values
+from hostlatch.storage.home import SETTINGS_FILE
 from hostlatch.storage.yaml_file import Sections, YamlFile, entries_of
 from hostlatch.storage.yaml_tree import ContentError
-
-FILE_NAME = "hostlatch-settings.yaml"
 
 
 class FileSettings:
     def __init__(self, home: Path) -> None:
-        self._file = YamlFile(home / FILE_NAME, _interpret, private=False)
+        self._file = YamlFile(home / SETTINGS_FILE, _interpret, private=False)
         self.location = str(self._file.path)
 
     def read(self) -> Mapping[str, Values]:

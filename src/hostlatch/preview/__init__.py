@@ -1,0 +1,1 @@
+"""The Host in a Web Worker, packed as a static site."""
