@@ -93,15 +93,16 @@ def serve(target: str, name: str | None, **options: Any) -> None:
     type=click.IntRange(1, 65535),
     help="The tool's HTTP port, if it has several.",
 )
+@click.option("--keep-host", is_flag=True, help="Show the tool the browser's own Host and Origin.")
 def run(command: tuple[str, ...], **options: Any) -> None:
     """Run a tool so that it can be reached only through the login.
 
     {socket} in COMMAND becomes a private Unix socket. Without it, on Linux, the tool gets a
     network namespace of its own.
     """
-    from hostlatch.wrap.runner import run_wrapped
+    from hostlatch.wrap.runner import RunOptions, run_wrapped
 
-    raise SystemExit(run_wrapped(command, **options))
+    raise SystemExit(run_wrapped(command, RunOptions(**options)))
 
 
 @click.command()

@@ -35,7 +35,9 @@ def text_reply(status: int, text: str) -> Reply:
 
 
 _NO_REFERRER = (b"referrer-policy", b"no-referrer")
-_PAGE_POLICY = b"default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
+_PAGE_POLICY = (
+    b"default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
+)
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">{head}
 <link rel="icon" href="data:,"><title>{title}</title>

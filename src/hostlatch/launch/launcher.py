@@ -89,10 +89,10 @@ async def serve_until(
     with control.listening(_commands(site, binding, announcer)):
         serving = asyncio.create_task(server.serve(binding.listening))
         try:
-            await _first_of(serving, stop, server.ready)
+            await first_of(serving, stop, server.ready)
             if server.ready.is_set():
                 announcer.announce(open_browser=open_browser)
-                await _first_of(serving, stop)
+                await first_of(serving, stop)
         finally:
             announcer.remove_redirects()
             server.should_exit = True
@@ -103,7 +103,7 @@ async def serve_until(
             serving.result()
 
 
-async def _first_of(task: asyncio.Task[None], *events: asyncio.Event) -> None:
+async def first_of(task: asyncio.Task[Any], *events: asyncio.Event) -> None:
     waiters = [asyncio.create_task(event.wait()) for event in events]
     await asyncio.wait([task, *waiters], return_when=asyncio.FIRST_COMPLETED)
     for waiter in waiters:

@@ -1,0 +1,56 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYODIDE := build/pyodide
+
+.PHONY: run test lint test-tools bench fuzz mutate programs
+
+run: $(VENV)/has-hostlatch
+	$(BIN)/hostlatch web $(ARGS)
+
+test: lint programs $(PYODIDE)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/has-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The four tools bring a gigabyte of dependencies, so they get an environment of their own.
+test-tools: $(VENV)/has-test programs $(VENV)-tools/has-tools
+	TOOLS_BIN=$(abspath $(VENV)-tools/bin) $(BIN)/pytest tests/tools/test_tools.py $(ARGS)
+
+bench: $(VENV)/has-test $(VENV)/has-bench programs $(PYODIDE)
+	scripts/need wrk:wrk
+	$(BIN)/python -m bench $(ARGS)
+
+# Eight parsers get 125,000 inputs each.
+fuzz: $(VENV)/has-test
+	FUZZ_EXAMPLES=125000 $(BIN)/pytest tests/fuzz --timeout=0 $(ARGS)
+
+mutate: $(VENV)/has-test
+	$(BIN)/python -m tests.mutation
+
+programs:
+	scripts/need chromium:chromium firefox-esr:firefox-esr curl:curl git:git ip:iproute2 pasta:passt
+
+$(PYODIDE): | $(VENV)/has-hostlatch
+	scripts/need npm:npm
+	mkdir -p build
+	version=$$($(BIN)/python -c 'from hostlatch.preview.runtime import VERSION; print(VERSION)') && \
+	cd build && tar xzf "$$(npm pack --silent pyodide@$$version)" && mv package pyodide
+
+$(VENV)/has-hostlatch: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/has-%: $(VENV)/has-hostlatch
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+$(VENV)-tools/has-tools: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet gradio mlflow streamlit tensorboard
+	touch $@

@@ -1,0 +1,1 @@
+"""`hostlatch run`: a tool that can be reached only through the gate."""

@@ -1,0 +1,78 @@
+import os
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.processes import HOSTLATCH, Running  # noqa: E402
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("FUZZ_EXAMPLES", 200)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+_REAL_CACHE = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
+
+
+@pytest.fixture(autouse=True)
+def scratch(monkeypatch):
+    """A user with an empty home. Short paths, since they have to hold Unix sockets."""
+    folder = Path(tempfile.mkdtemp(prefix="hl-", dir="/tmp")).resolve()
+    (folder / "user").mkdir()
+    for name in list(os.environ):
+        if name.startswith(("SSH_", "XDG_", "DSH_", "HOSTLATCH_SEALED_", "BROWSER")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(folder / "user"))
+    monkeypatch.setenv("XDG_CACHE_HOME", _REAL_CACHE)
+    monkeypatch.setenv("HOSTLATCH_RUNTIME_DIR", str(folder / "run"))
+    monkeypatch.setenv("SHELL", "/bin/sh")
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def home(scratch):
+    return scratch / "home"
+
+
+@pytest.fixture
+def cleanup(scratch):
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def spawn(cleanup):
+    """Start a process that prints a launch URL, and end it after the test."""
+
+    def spawn(*command, wait=True, **options):
+        running = cleanup.enter_context(Running(command, **options))
+        return running.wait_for_links() if wait else running
+
+    return spawn
+
+
+@pytest.fixture
+def launch(spawn, home):
+    """Start `hostlatch SUBCOMMAND` on a free port. Later flags override these."""
+
+    def launch(subcommand="web", *arguments, **options):
+        usual = ["--no-open", "--port", "0", "--home", home]
+        return spawn(HOSTLATCH, subcommand, *usual, *arguments, **options)
+
+    return launch
+
+
+@pytest.fixture
+def web(launch):
+    return launch()

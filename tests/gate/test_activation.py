@@ -1,0 +1,133 @@
+import os
+from unittest.mock import Mock
+
+import pytest
+
+from hostlatch import Gate, HostlatchError
+from hostlatch.credentials import MemoryCredentials
+from hostlatch.credentials.signing import load_secret, replace_secret
+from hostlatch.gate.rules import Rules
+from tests.support.cookies import b64
+from tests.support.gates import DAY, RECORD, SECRET, SECRET_TEXT, KnownGate, cookie, signing_record
+
+
+def test_the_secret_is_loaded_once_for_each_activation_and_never_for_a_request():
+    gate = KnownGate()
+    gate.credentials = provider = Mock(wraps=gate.credentials)
+    gate.reload()
+    assert gate.status(f"/?token={gate.token}") == 303
+    assert (gate.status(cookie=cookie()), gate.status()) == ("in", 401)
+    assert [call[0] for call in provider.mock_calls] == ["record"]
+
+
+def test_deleting_the_record_takes_effect_at_the_next_activation():
+    gate, heard = KnownGate(), []
+    gate.on_reload.add(lambda: heard.append(gate.policy))
+    token, grant = gate.token, gate.ask(cookie=cookie())
+    gate.credentials.update_record(RECORD, lambda _: None)
+    assert gate.status(cookie=cookie()) == "in"
+    gate.reload()
+    assert gate.status(cookie=cookie()) == 401
+    assert not gate.policy.upholds(grant)
+    assert gate.token == token
+    assert heard == [gate.policy]
+
+
+def test_revocation_renews_the_secret_and_the_token():
+    gate = KnownGate()
+    token = gate.token
+    replace_secret(gate.credentials)
+    with gate.reloading(renew_token=True):
+        pass
+    assert (gate.status(cookie=cookie()), gate.status(f"/?token={token}")) == (401, 401)
+
+
+def test_a_stream_is_upheld_while_its_host_and_cookie_hold():
+    gate = KnownGate(trusted_hosts=["box"])
+    local, named = gate.ask(cookie=cookie()), gate.ask(host="box", cookie=cookie("box"))
+    gate.reload()
+    assert (gate.policy.upholds(local), gate.policy.upholds(named)) == (True, True)
+    with gate.reloading(Rules()):
+        pass
+    assert (gate.policy.upholds(local), gate.policy.upholds(named)) == (True, False)
+    gate.now += DAY
+    assert not gate.policy.upholds(local)
+
+
+def payload(**changes):
+    return {"kind": "grant", "payload": signing_record()["payload"] | changes}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {},
+        signing_record() | {"kind": "api-key"},
+        {"kind": "grant", "payload": SECRET_TEXT},
+        payload(version=2),
+        payload(version=True),
+        payload(secret=None),
+        payload(secret=""),
+        payload(secret=12),
+        payload(secret=SECRET_TEXT + "="),
+        payload(secret=SECRET_TEXT[:-1] + "x"),
+        payload(secret=b64(SECRET[:31])),
+        payload(secret=b64(SECRET + b"x")),
+    ],
+)
+def test_an_invalid_record_fails_loudly_and_the_old_policy_serves_on(record):
+    gate = KnownGate()
+    gate.credentials.update_record(RECORD, lambda _: record)
+    with pytest.raises(HostlatchError, match=RECORD) as raised:
+        gate.reload()
+    assert SECRET_TEXT[:20] not in str(raised.value)
+    assert gate.credentials.record(RECORD) == record
+    assert gate.status(cookie=cookie()) == "in"
+
+
+def test_a_new_secret_is_random_and_the_loser_of_a_race_takes_the_winners():
+    assert len({load_secret(MemoryCredentials()) for _ in range(3)}) == 3
+    assert len(load_secret(MemoryCredentials())) == 32
+    late = Mock(wraps=KnownGate().credentials, record=lambda _: None)
+    assert load_secret(late) == SECRET
+
+
+def test_each_name_has_its_own_home_and_secret():
+    first, second = Gate("first"), Gate("second")
+    assert load_secret(first.credentials) == load_secret(Gate("first").credentials)
+    assert load_secret(first.credentials) != load_secret(second.credentials)
+
+
+@pytest.mark.parametrize("name", ["", "..", "a/b", "-a", "a b", "é", "a" * 51])
+def test_a_bad_name_is_refused(name):
+    with pytest.raises(HostlatchError, match="not a usable name"):
+        Gate(name, credentials=MemoryCredentials())
+
+
+def test_a_handed_over_token_reaches_only_gates_that_hold_the_secret(home, scratch):
+    parent = Gate("t", home=home)
+    parent.hand_over(8000)
+    (sealed,) = (value for name, value in os.environ.items() if "HOSTLATCH_SEALED" in name)
+    assert parent.token not in sealed
+    assert parent.token.encode().hex() not in sealed
+    worker = Gate("t", home=home)
+    assert (worker.token, worker.announced_port, parent.announced_port) == (
+        parent.token,
+        8000,
+        8000,
+    )
+    other = Gate("t", home=scratch / "other")
+    assert other.token != parent.token
+    assert Gate("t", home=home, token=other.token).token == other.token
+
+    replace_secret(parent.credentials)
+    with pytest.raises(HostlatchError, match="Restart"):
+        Gate("t", home=home)
+
+
+def test_a_tampered_hand_over_is_refused(home):
+    Gate("t", home=home).hand_over(8000)
+    (name,) = (name for name in os.environ if "HOSTLATCH_SEALED" in name)
+    os.environ[name] = os.environ[name].replace("8000.", "8001.")
+    with pytest.raises(HostlatchError, match="Restart"):
+        Gate("t", home=home)

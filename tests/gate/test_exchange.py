@@ -1,0 +1,111 @@
+import re
+import secrets
+
+import pytest
+
+from hostlatch import Gate, HostlatchError
+from hostlatch.gate.policy import WEBSOCKET
+from tests.support.cookies import b64
+from tests.support.gates import KnownGate, cookie
+
+PRIVATE = {b"cache-control": b"no-store", b"referrer-policy": b"no-referrer"}
+
+
+def test_each_gate_has_a_token_of_its_own_and_never_shows_it():
+    gate = KnownGate()
+    assert re.fullmatch(r"[\w-]{43}", gate.token)
+    assert gate.token != KnownGate().token
+    assert gate.token not in repr(gate) + repr(gate.policy) + repr(vars(gate))
+    assert "v1." not in repr(gate.ask(cookie=cookie()))
+
+
+def test_the_exchange_redirects_programs_and_can_be_repeated():
+    gate = KnownGate()
+    for query in (f"token={gate.token}", f"a=&token={gate.token}&b=\xff"):
+        reply = gate.ask(f"/?{query}")
+        headers = dict(reply.headers)
+        assert (reply.status, headers[b"location"]) == (303, b"/")
+        assert headers.items() >= PRIVATE.items()
+        assert gate.status(cookie=headers[b"set-cookie"].decode().partition(";")[0]) == "in"
+
+
+def test_the_exchange_gives_browsers_a_page_that_refreshes():
+    gate = KnownGate()
+    reply = gate.ask(f"/?token={gate.token}", accept="text/html")
+    assert reply.status == 200
+    assert b'<meta http-equiv="refresh" content="0;url=/">' in reply.body
+    assert dict(reply.headers).keys() >= {b"set-cookie", *PRIVATE}
+    assert gate.token.encode() not in reply.body
+
+
+@pytest.mark.parametrize(
+    ("method", "target"),
+    [
+        ("HEAD", "/?token={}"),
+        ("POST", "/?token={}"),
+        (WEBSOCKET, "/?token={}"),
+        ("GET", "/index.html?token={}"),
+        ("GET", "//?token={}"),
+        ("GET", "/?Token={}"),
+        ("GET", "/?a=1;token={}"),
+        ("GET", "/?token={}x"),
+        ("GET", "/?token={0}&token={0}"),
+        ("GET", "/?token={}&token="),
+        ("GET", "/?token={}&%74oken"),
+        ("GET", "/?token="),
+        ("GET", "/?token=%ff\xff"),
+    ],
+)
+def test_nothing_else_exchanges(method, target):
+    gate = KnownGate()
+    assert gate.status(target.format(gate.token), method) == 401
+
+
+@pytest.mark.parametrize("query", ["token=obsolete", "token=", "token=a&token=b"])
+def test_an_obsolete_token_with_a_valid_cookie_is_cleaned_away(query):
+    gate = KnownGate()
+    assert gate.status(cookie=cookie()) == "in"
+    reply = gate.ask(f"/?{query}", cookie=cookie(), accept="text/html")
+    assert (reply.status, dict(reply.headers)[b"location"]) == (303, b"/")
+    assert b"set-cookie" not in dict(reply.headers)
+
+
+@pytest.mark.parametrize(
+    ("method", "target"), [("GET", "/reset?token=a"), ("POST", "/?token=a"), ("GET", "/?tokens=a")]
+)
+def test_elsewhere_token_is_the_apps_own_parameter(method, target):
+    assert KnownGate().status(target, method, cookie=cookie()) == "in"
+
+
+def test_listeners_hear_of_exchanges_alone():
+    gate, heard = KnownGate(), []
+    gate.on_exchange.add(lambda: heard.append(True))
+    gate.ask("/?token=wrong")
+    gate.ask(f"/?token={gate.token}")
+    assert heard == [True]
+
+
+def test_a_given_token_is_used():
+    for token in (secrets.token_urlsafe(32), b64(bytes(range(16)) * 2)):
+        assert KnownGate(token=token).status(f"/?token={token}") == 303
+
+
+@pytest.mark.parametrize(
+    "token",
+    ["", "hunter2", "A" * 43, "é" * 43, b64(bytes(range(31))), b64((bytes(range(15)) * 3)[:32])],
+)
+def test_a_weak_token_is_refused(token):
+    with pytest.raises(HostlatchError, match="too weak"):
+        KnownGate(token=token)
+
+
+def test_the_private_hostname_is_stable_and_depends_on_secret_and_port(home, scratch):
+    name = Gate("My_Tool", home=home).private_hostname(3080)
+    assert re.fullmatch(r"my-tool-[a-z2-7]{12}\.localhost", name)
+    assert Gate("My_Tool", home=home).private_hostname(3080) == name
+    assert Gate("My_Tool", home=home).private_hostname(3081) != name
+    assert Gate("My_Tool", home=scratch / "other").private_hostname(3080) != name
+
+
+def test_the_private_hostname_stays_the_same_across_releases():
+    assert KnownGate().private_hostname(3080) == "t-c53x5tjgmg6u.localhost"
