@@ -9,7 +9,9 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.browsers import chromium, page  # noqa: E402, F401
 from tests.support.processes import HOSTLATCH, Running  # noqa: E402
+from tests.support.ways_in import start_way  # noqa: E402, F401
 
 settings.register_profile(
     "seeded",

@@ -49,7 +49,8 @@ def serve(
                 site = Site(root.app, root.gate, root.reload, MAX_FRAME_BYTES)
             else:
                 inner = _as_asgi(app)
-                gate = launch_gate(name or _script_name(), home, trusted_hosts, cookie_max_age_days)
+                name = _script_name() if name is None else name
+                gate = launch_gate(name, home, trusted_hosts, cookie_max_age_days)
                 site = Site(protect(inner, gate, public=public), gate, gate.reload)
             launch(site, binding, open_browser=open_browser)
     except HostlatchError as error:

@@ -51,7 +51,7 @@ def is_alive(pid):
 
 def cli(*arguments, **options):
     command = [HOSTLATCH, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    return subprocess.run(command, capture_output=True, text=True, timeout=40, **options)
 
 
 def assert_clear_error(result, *phrases):

@@ -79,6 +79,7 @@ def guard(app: App, gate: Gate, paths: Paths) -> App:
                     message, lease = _start_response(message, gate, grant, task, send)
             elif "more_body" in message and message["more_body"] and grant is not PUBLIC:
                 lease = Lease(gate, grant, task, send, None)
+                lease.before_sending(message)
             return send(message)
 
         if method is WEBSOCKET:
@@ -91,7 +92,7 @@ def guard(app: App, gate: Gate, paths: Paths) -> App:
                 raise
         finally:
             if lease is not None:
-                lease.release()
+                await lease.close()
 
     return guarded
 

@@ -83,7 +83,7 @@ class Host:
         """Boot without a server, as `serve` does first. The result has an `app` and a `gate`."""
         from hostlatch.host.services.settings_file import FileSettings  # Absent in the preview.
 
-        blueprint = replace(self.blueprint, name=name or self.blueprint.name)
+        blueprint = replace(self.blueprint, name=self.blueprint.name if name is None else name)
         flags = {"trustedHosts": trusted_hosts, "cookieMaxAgeDays": cookie_max_age_days}
         given = {key: value for key, value in flags.items() if value is not None}
         folder = resolve_home(blueprint.name, home)

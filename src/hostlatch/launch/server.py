@@ -18,11 +18,12 @@ from hostlatch.gate.policy import Grant
 from hostlatch.launch.protocol import MAX_CONNECTIONS, MAX_HEAD_BYTES, BoundedProtocol
 
 _GRACE_SECONDS = 1
-# What strangers can provoke at will, and what ending a stream on purpose looks like to uvicorn.
+# What strangers can provoke at will, what we do on purpose, and what we say ourselves.
 _NOT_WORTH_LOGGING = (
     "Invalid HTTP request",
     "Unsupported upgrade request",
     "ASGI callable returned without completing response",
+    "Application startup failed",
     "Cancel %s running task",
 )
 

@@ -62,7 +62,7 @@ def run_wrapped(command: Sequence[str], options: RunOptions) -> int:
     paths = PublicPaths(options.public)
     # Only a trial. While we listen, pasta keeps that port number from the tool.
     bind(options.host, options.port).cleanup.close()
-    name = options.name or default_name(command)
+    name = default_name(command) if options.name is None else options.name
     gate = launch_gate(name, options.home, options.trusted_hosts, options.cookie_max_age_days)
     _say(f"starting {name}. Wait for the link from hostlatch; the tool's own URL will not work.")
     with closing(Child(command)) as child:

@@ -1,0 +1,121 @@
+import asyncio
+import subprocess
+import sys
+from wsgiref.util import setup_testing_defaults
+from wsgiref.validate import validator
+
+import pytest
+
+from hostlatch import asgi, wsgi
+from hostlatch.credentials.signing import replace_secret
+from tests.support.gates import DAY, OWN, KnownGate, cookie
+
+SIGNED_IN = [(b"host", OWN.encode()), (b"cookie", cookie().encode())]
+
+
+def drive(app, gate=None, **scope):
+    sent = []
+
+    async def send(message):
+        sent.append(message)
+
+    defaults = {"type": "http", "method": "GET", "path": "/", "query_string": b""}
+    guarded = asgi.protect(app, gate or KnownGate())
+    asyncio.run(guarded(defaults | {"headers": SIGNED_IN} | scope, None, send))
+    return sent
+
+
+async def unreachable(scope, receive, send):
+    pytest.fail("the app was called")
+
+
+def test_an_unknown_scope_type_never_reaches_the_app():
+    with pytest.raises(RuntimeError, match="webtransport"):
+        drive(unreachable, type="webtransport")
+
+
+def test_a_socket_is_still_refused_on_a_server_that_cannot_send_a_status():
+    assert drive(unreachable, type="websocket", headers=SIGNED_IN[:1]) == [
+        {"type": "websocket.close"}
+    ]
+
+
+@pytest.mark.parametrize("shape", [list, tuple, iter])
+def test_response_headers_may_be_any_iterable_in_any_case(shape):
+    own = [(b"Content-Type", b"TEXT/HTML"), (b"content-length", b"0")]
+
+    async def app(scope, receive, send):
+        await send({"type": "http.response.start", "status": 200, "headers": shape(own)})
+
+    (start,) = drive(app)
+    assert start["headers"][:3] == [*own, (b"referrer-policy", b"same-origin")]
+    assert len(own) == 2
+
+
+def test_a_stream_that_starts_after_a_revocation_sends_nothing():
+    gate = KnownGate()
+
+    async def app(scope, receive, send):
+        replace_secret(gate.credentials)
+        gate.reload()
+        await send({"type": "http.response.start", "status": 200, "headers": []})
+        while True:  # Never waits, so no timer can step in.
+            await send({"type": "http.response.body", "body": b"secret", "more_body": True})
+            assert gate.on_reload, "the stream is not watched"
+            pytest.fail("a piece was sent")
+
+    assert [message["type"] for message in drive(app, gate)] == ["http.response.start"]
+    assert not gate.on_reload
+
+
+def test_work_after_a_finished_stream_is_not_cancelled():
+    gate, finished = KnownGate(), []
+
+    async def app(scope, receive, send):
+        await send({"type": "http.response.start", "status": 200})
+        await send({"type": "http.response.body"})
+        gate.now += DAY
+        gate.reload()
+        await asyncio.sleep(0.01)
+        finished.append(True)
+
+    drive(app, gate)
+    assert finished
+
+
+def test_the_apps_own_errors_pass_through():
+    async def app(scope, receive, send):
+        await send({"type": "http.response.start", "status": 200})
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        drive(app)
+
+
+@pytest.mark.parametrize(("header", "status"), [(cookie(), "200 OK"), ("", "401 Unauthorized")])
+def test_the_wsgi_adapter_obeys_pep_3333(header, status):
+    def app(environ, start_response):
+        start_response("200 OK", [("Content-Type", "text/html")])(b"written ")
+        return iter([b"and yielded"])
+
+    environ = {"HTTP_HOST": OWN, "HTTP_COOKIE": header, "QUERY_STRING": ""}
+    setup_testing_defaults(environ)
+    statuses, chunks = [], []
+
+    def start_response(status, headers):
+        statuses.append(status)
+        return chunks.append
+
+    body = validator(wsgi.protect(validator(app), KnownGate()))(environ, start_response)
+    chunks.extend(body)
+    body.close()
+    assert statuses == [status]
+    assert b"".join(chunks) == (b"written and yielded" if header else b"unauthorized")
+
+
+def test_importing_the_package_loads_nothing_else():
+    code = "import sys; a = {*sys.modules}; import hostlatch; print(*{*sys.modules} - a)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    ours = {name for name in loaded if name.partition(".")[0] not in sys.stdlib_module_names}
+    assert ours == {"hostlatch", "hostlatch.errors"}
+    assert "asyncio" not in loaded
