@@ -1,0 +1,24 @@
+"""tool.py, with doors that let a test into the worker's gate."""
+
+import sys
+
+from tool import host
+
+from hostlatch.gate.paths import PublicPaths
+
+
+@host.remote("test/adopt")
+def adopt(secret: str) -> str:
+    record = {"kind": "grant", "payload": {"version": 1, "secret": secret}}
+    host.root.gate.credentials.update_record("client-connection/browser-session", lambda _: record)
+    host.reload()
+    return sys.platform
+
+
+@host.remote("test/exchange")
+def exchange(authority: str) -> str:
+    gate, fields = host.root.gate, [(b"host", authority.encode())]
+    reply = gate.policy.check(
+        "GET", "/", None, f"token={gate.token}".encode(), fields, PublicPaths(())
+    )
+    return dict(reply.headers)[b"set-cookie"].decode().partition(";")[0]
