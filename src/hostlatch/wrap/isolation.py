@@ -1,6 +1,7 @@
 """Moves this process into a network namespace of its own, with a way out and none in."""
 
 import ctypes
+import errno
 import fcntl
 import os
 import re
@@ -13,12 +14,14 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from hostlatch.errors import HostlatchError
 
 _NEW_MOUNTS, _NEW_USER, _NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
-_MOUNT_BIND, _MOUNT_RECURSIVE, _MOUNT_FOLLOWER = 0x1000, 0x4000, 0x80000
+_MOUNT_BIND = 0x1000
 _SET_INTERFACE_FLAGS, _INTERFACE_UP = 0x8914, 0x1
+_WRITE_ID_MAPS = 'echo "$1" > /proc/$PPID/uid_map && echo "$2" > /proc/$PPID/gid_map'
 
 _RESOLV_CONF = Path("/etc/resolv.conf")
 _LOCAL_RESOLVER = re.compile(rb"^nameserver\s+127\.\S+", re.MULTILINE)
@@ -42,31 +45,32 @@ def isolate(scratch: Path) -> Network:
     """Call this before starting any thread."""
     if sys.platform != "linux":
         raise _impossible("only Linux has network namespaces")
-    # Started first, since it must stay in the machine's namespace. It waits for its arguments.
+    is_root = os.geteuid() == 0
     log = scratch / "pasta.log"
+    # Both must stay in the machine's namespaces, so they start now and wait for their cue.
     with log.open("wb") as output:
-        pasta = subprocess.Popen(
-            [
-                "/bin/sh",
-                "-c",
-                'read -r target && exec "$@" $target',
-                "sh",
-                *_pasta_command(scratch),
-            ],
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
+        pasta = _on_cue('exec "$@"', _pasta_command(scratch), output)
+        mapper = _on_cue(
+            _WRITE_ID_MAPS, [_id_map("uid", os.geteuid()), _id_map("gid", os.getegid())], output
         )
+    try:
+        libc("unshare", _NEW_USER | _NEW_NETWORK)
+        if not is_root:
+            Path("/proc/self/setgroups").write_text("deny")
+        mapper.communicate(b"\n")
+        if mapper.returncode:
+            raise PermissionError(errno.EPERM, "your user cannot be mapped into one")
+        with socket.socket() as handle:
+            fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _INTERFACE_UP))
+    except OSError as error:
+        reason = f"this system allows no unprivileged user namespaces ({error.strerror})"
+        raise _impossible(reason) from None
+
     assert pasta.stdin is not None
     with pasta.stdin:
-        try:
-            target = _unshare()
-        except OSError as error:
-            reason = f"this system allows no unprivileged user namespaces ({error.strerror})"
-            raise _impossible(reason) from None
         if shutil.which("pasta") is None:
             return Network(offline_because="For that, install pasta (the package passt).")
-        pasta.stdin.write(f"{target}\n".encode())
+        pasta.stdin.write(b"\n")
     if not _became_ready(pasta, scratch / "pasta.pid"):
         pasta.kill()
         return Network(
@@ -88,26 +92,23 @@ def _pasta_command(scratch: Path) -> list[str]:
     nothing_inbound = ["-t", "none", "-u", "none"]
     dns = ["--no-map-gw", "--dns-forward", _RESOLVER_STAND_IN]
     running = ["--foreground", "--quiet", "--pid", str(scratch / "pasta.pid")]
-    return ["pasta", "--config-net", *nothing_inbound, *dns, *running]
+    if os.geteuid() == 0:
+        running += ["--runas", f"0:{os.getegid()}"]  # Or it becomes "nobody", and is locked out.
+    return ["pasta", "--config-net", *nothing_inbound, *dns, *running, str(os.getpid())]
 
 
-def _unshare() -> str:
-    """Return the arguments by which pasta finds the new namespace."""
-    user, group = os.geteuid(), os.getegid()
-    target = f"--runas {user}:{group} " if user == 0 else ""  # Or it becomes "nobody".
-    try:
-        # Root needs no user namespace, and inside one would lose other users' files.
-        libc("unshare", _NEW_NETWORK)
-        target += f"--netns /proc/{os.getpid()}/ns/net"
-    except PermissionError:
-        libc("unshare", _NEW_USER | _NEW_NETWORK)
-        Path("/proc/self/setgroups").write_text("deny")
-        Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
-        Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
-        target += str(os.getpid())
-    with socket.socket() as any_socket:
-        fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _INTERFACE_UP))
-    return target
+def _on_cue(script: str, arguments: list[str], output: IO[bytes]) -> subprocess.Popen[bytes]:
+    command = ["/bin/sh", "-c", f"read -r cue && {script}", "sh", *arguments]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output)
+
+
+def _id_map(kind: str, own: int) -> str:
+    """Every ID stays what it is, so that files belong to whom they would outside."""
+    if os.geteuid() != 0:
+        return f"{own} {own} 1"
+    # Root would otherwise lose its access to other users' files.
+    ranges = map(str.split, Path(f"/proc/self/{kind}_map").read_text().splitlines())
+    return "\n".join(f"{first} {first} {count}" for first, _, count in ranges)
 
 
 def _became_ready(pasta: subprocess.Popen[bytes], pid_file: Path) -> bool:
@@ -132,6 +133,5 @@ def _reach_local_resolver(scratch: Path) -> None:
         if count:
             own = scratch / "resolv.conf"
             own.write_bytes(replaced)
-            libc("unshare", _NEW_MOUNTS)
-            libc("mount", None, b"/", None, _MOUNT_RECURSIVE | _MOUNT_FOLLOWER, None)
+            libc("unshare", _NEW_MOUNTS)  # From a user namespace, mounts never spread back.
             libc("mount", bytes(own), bytes(_RESOLV_CONF), None, _MOUNT_BIND, None)

@@ -77,7 +77,7 @@ def run_wrapped(command: Sequence[str], options: RunOptions) -> int:
 def default_name(command: Sequence[str]) -> str:
     """`python -m mlflow` is mlflow: tools that share an interpreter must not share a secret."""
     program, *arguments = map(os.path.basename, command)
-    if program.startswith(("python", "node")):
+    if program.startswith(("python", "node")) and arguments[:1] not in (["-c"], ["-e"]):
         program = next((word for word in arguments if not word.startswith("-")), program)
     return name_from(program.removesuffix(".py").removesuffix(".js"))
 
