@@ -25,12 +25,15 @@ bench: $(VENV)/has-test $(VENV)/has-bench programs $(PYODIDE)
 	scripts/need wrk:wrk
 	$(BIN)/python -m bench $(ARGS)
 
-# Eight parsers get 125,000 inputs each.
+# Eight properties get 125,000 inputs each.
 fuzz: $(VENV)/has-test
-	FUZZ_EXAMPLES=125000 $(BIN)/pytest tests/fuzz --timeout=0 $(ARGS)
+	FUZZ_INPUTS=125000 $(BIN)/pytest tests/fuzz --timeout=0 $(ARGS)
 
-mutate: $(VENV)/has-test
-	$(BIN)/python -m tests.mutation
+mutate: $(VENV)/has-test $(VENV)/has-mutate
+	rm -rf mutants
+	$(BIN)/mutmut run
+	$(BIN)/mutmut results
+	$(BIN)/python tests/gate/more_mutants.py
 
 programs:
 	scripts/need chromium:chromium firefox-esr:firefox-esr curl:curl git:git ip:iproute2 pasta:passt
@@ -50,7 +53,7 @@ $(VENV)/has-%: $(VENV)/has-hostlatch
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
 
-$(VENV)-tools/has-tools: pyproject.toml
+$(VENV)-tools/has-tools: tests/tools/requirements.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet gradio mlflow streamlit tensorboard
+	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@

@@ -5,23 +5,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.browsers import chromium, page  # noqa: E402, F401
 from tests.support.processes import HOSTLATCH, Running  # noqa: E402
 from tests.support.ways_in import start_way  # noqa: E402, F401
-
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=int(os.environ.get("FUZZ_EXAMPLES", 200)),
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
 
 _REAL_CACHE = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
 

@@ -37,6 +37,7 @@ def test_revocation_renews_the_secret_and_the_token():
     gate = KnownGate()
     token = gate.token
     replace_secret(gate.credentials)
+    assert gate.credentials.record(RECORD) not in (None, signing_record())
     with gate.reloading(renew_token=True):
         pass
     assert (gate.status(cookie=cookie()), gate.status(f"/?token={token}")) == (401, 401)
@@ -52,6 +53,14 @@ def test_a_stream_is_upheld_while_its_host_and_cookie_hold():
     assert (gate.policy.upholds(local), gate.policy.upholds(named)) == (True, False)
     gate.now += DAY
     assert not gate.policy.upholds(local)
+
+
+def test_a_reload_keeps_the_rules_and_is_dropped_if_its_block_fails():
+    gate = KnownGate(trusted_hosts=["box"])
+    gate.reload()
+    with pytest.raises(KeyError), gate.reloading(Rules()):
+        raise KeyError
+    assert gate.status(host="box") == 401
 
 
 def payload(**changes):
@@ -123,6 +132,17 @@ def test_a_handed_over_token_reaches_only_gates_that_hold_the_secret(home, scrat
     replace_secret(parent.credentials)
     with pytest.raises(HostlatchError, match="Restart"):
         Gate("t", home=home)
+
+
+def test_one_known_token_does_not_unseal_the_next(home):
+    pads = set()
+    for _ in range(2):
+        gate = Gate("t", home=home)
+        gate.hand_over(8000)
+        (name,) = (name for name in os.environ if "HOSTLATCH_SEALED" in name)
+        masked = bytes.fromhex(os.environ.pop(name).rpartition(".")[2])
+        pads.add(bytes(a ^ b for a, b in zip(masked, gate.token.encode(), strict=True)))
+    assert len(pads) == 2
 
 
 def test_a_tampered_hand_over_is_refused(home):

@@ -15,6 +15,7 @@ def test_each_gate_has_a_token_of_its_own_and_never_shows_it():
     gate = KnownGate()
     assert re.fullmatch(r"[\w-]{43}", gate.token)
     assert gate.token != KnownGate().token
+    assert not gate.policy.is_token("\ud800")
     assert gate.token not in repr(gate) + repr(gate.policy) + repr(vars(gate))
     assert "v1." not in repr(gate.ask(cookie=cookie()))
 
@@ -92,7 +93,14 @@ def test_a_given_token_is_used():
 
 @pytest.mark.parametrize(
     "token",
-    ["", "hunter2", "A" * 43, "é" * 43, b64(bytes(range(31))), b64((bytes(range(15)) * 3)[:32])],
+    [
+        "",
+        "hunter2",
+        "A" * 43,
+        "\ud800" * 43,
+        b64(bytes(range(31))),
+        b64((bytes(range(15)) * 3)[:32]),
+    ],
 )
 def test_a_weak_token_is_refused(token):
     with pytest.raises(HostlatchError, match="too weak"):

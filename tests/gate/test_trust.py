@@ -76,7 +76,21 @@ def test_trusted_host_entries(entry, host, status):
 
 @pytest.mark.parametrize(
     "entry",
-    ["", "*", "*.lan", "http://a", "a/", "u@a", "a:", " a", "10.1", "a.0x1", "[fd00:0::2]", "é"],
+    [
+        "",
+        "*",
+        "*.lan",
+        "http://a",
+        "a/",
+        "u@a",
+        "a:",
+        " a",
+        "10.1",
+        "a.0x1",
+        "[fd00:0::2]",
+        "é",
+        "\ud800",
+    ],
 )
 def test_a_bad_trusted_host_stops_construction(entry):
     with pytest.raises(HostlatchError, match="bare host"):
@@ -167,6 +181,7 @@ def test_refusals_are_words_for_programs_and_constant_pages_for_people():
     assert gate.ask("/x", WEBSOCKET, **page).body == b"unauthorized"
     assert gate.ask("/api/x", host="evil.test", **page).body == b"forbidden"
     assert gate.ask("/<x>", host="evil.test", **page) == UNKNOWN_HOST.page
+    assert b"Other sites" in gate.ask(origin="null", **page).body
     assert b"--trusted-host" in UNKNOWN_HOST.page.body
 
     missing = gate.ask("/", **page)

@@ -54,6 +54,23 @@ def test_a_start_that_hangs_can_be_interrupted(launch, scratch):
     assert (server.wait(), server.output) == (0, "starting\n")
 
 
+def test_an_app_that_blocks_the_loop_can_be_interrupted(launch, scratch):
+    (scratch / "app.py").write_text(STARTUP.format("__import__('time').sleep(600)"))
+    server = launch("serve", "app:app", cwd=scratch, wait=False)
+    server.wait_for("starting")
+    assert server.stop() == 128 + signal.SIGTERM
+
+
+def test_a_second_signal_does_not_wait_for_the_apps_shutdown(launch, scratch):
+    slow = 'await send({"type": "lifespan.startup.complete"}); await receive()\n'
+    slow += '    print("stopping", flush=True); await asyncio.sleep(600)'
+    (scratch / "app.py").write_text(STARTUP.format(slow))
+    server = launch("serve", "app:app", cwd=scratch)
+    server.process.terminate()
+    server.wait_for("stopping")
+    assert server.stop() == 128 + signal.SIGTERM
+
+
 def test_a_stuck_wsgi_handler_blocks_neither_other_requests_nor_the_exit(launch):
     server = launch("serve", "flasky:app")
     for _ in range(12):

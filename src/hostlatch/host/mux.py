@@ -1,17 +1,15 @@
 """Remote streams: many async generators over one WebSocket."""
 
 import asyncio
-import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
 from hostlatch.asgi.types import Message, Receive, Send
 from hostlatch.host import wire
+from hostlatch.host.pacing import Pacer
 from hostlatch.host.registry import Registry
 
 MAX_STREAMS = 128
-# A generator that never waits gives way to other work this often.
-_SLICE_SECONDS = 0.001
 
 
 class _PeerLeftError(Exception):
@@ -76,14 +74,12 @@ class Mux:
         failure: BaseException | None = None
         try:
             async with aclosing(self._generator(frame)) as items:
-                give_way_at = time.monotonic() + _SLICE_SECONDS
+                pacer = Pacer()
                 async for item in items:
                     if self._open.get(frame.stream_id) is not task:
                         break  # The generator swallowed its cancellation.
                     await self._emit({"type": "item", "streamId": frame.stream_id, "value": item})
-                    if time.monotonic() > give_way_at:
-                        await asyncio.sleep(0)
-                        give_way_at = time.monotonic() + _SLICE_SECONDS
+                    await pacer.step()
         except _PeerLeftError:
             return
         except (Exception, SystemExit, asyncio.CancelledError) as error:

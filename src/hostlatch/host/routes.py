@@ -8,17 +8,20 @@ from hostlatch.asgi.lease import LoginEndedError
 from hostlatch.asgi.types import Message, Receive, Scope, Send
 from hostlatch.gate.replies import text_reply
 from hostlatch.host import http
+from hostlatch.host.pacing import Pacer
 from hostlatch.host.registry import Route
 from hostlatch.host.wire import logger
 
 
 async def run_route(route: Route, scope: Scope, receive: Receive, send: Send) -> None:
     started = False
+    pacer = Pacer()
 
     async def noting_send(message: Message) -> None:
         nonlocal started
         started = True
         await send(message)
+        await pacer.step()
 
     try:
         response = await route.handler(Request(scope, receive))

@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import signal
-import threading
 from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
@@ -19,6 +17,7 @@ from hostlatch.launch import control
 from hostlatch.launch.announcer import Announcer
 from hostlatch.launch.ports import Binding
 from hostlatch.launch.server import Server
+from hostlatch.launch.signals import exit_at_once, on_stop_signals
 from hostlatch.storage.home import StrPath
 
 DEFAULT_MAX_FRAME_BYTES = 16 * 1024 * 1024
@@ -54,12 +53,12 @@ def launch_gate(
 
 
 def launch(site: Site, binding: Binding, *, open_browser: bool) -> None:
-    """Serve until a signal comes."""
+    """Serve until a signal comes. A second one does not wait for the app to shut down."""
 
     async def main() -> None:
         stop = asyncio.Event()
-        on_stop_signals(lambda _: stop.set())
-        await serve_until(stop, site, binding, open_browser=open_browser)
+        with on_stop_signals(lambda number: exit_at_once(number) if stop.is_set() else stop.set()):
+            await serve_until(stop, site, binding, open_browser=open_browser)
 
     run_loop(main())
 
@@ -69,16 +68,6 @@ def run_loop(main: Coroutine[Any, Any, T]) -> T:
         main.close()
         raise HostlatchError("serve() runs its own event loop. Call it from a plain thread.")
     return uvloop.run(main)
-
-
-def on_stop_signals(handler: Callable[[signal.Signals], None]) -> None:
-    if threading.current_thread() is not threading.main_thread():
-        return
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As under nohup.
-        numbers.append(signal.SIGHUP)
-    for number in numbers:
-        asyncio.get_running_loop().add_signal_handler(number, handler, number)
 
 
 async def serve_until(

@@ -19,11 +19,11 @@ from hostlatch.launch.launcher import (
     Site,
     first_of,
     launch_gate,
-    on_stop_signals,
     run_loop,
     serve_until,
 )
 from hostlatch.launch.ports import bind
+from hostlatch.launch.signals import on_stop_signals
 from hostlatch.storage.home import name_from
 from hostlatch.threads import in_thread
 from hostlatch.wrap.child import Child, wants_unix_socket
@@ -96,7 +96,10 @@ class _Run:
         self._interrupted = False
 
     async def main(self) -> int:
-        on_stop_signals(self._pass_on)
+        with on_stop_signals(self._pass_on):
+            return await self._supervise()
+
+    async def _supervise(self) -> int:
         exiting = asyncio.create_task(in_thread(self._child.wait))
         exiting.add_done_callback(lambda _: self._stop.set())
         finding = asyncio.create_task(discover(self._child, self._options.upstream_port))
@@ -127,7 +130,7 @@ class _Run:
                 _say(f"{gate.name} is ready. Use the link below, not one that the tool printed.")
                 await serve_until(self._stop, site, binding, open_browser=options.open_browser)
 
-    def _pass_on(self, number: signal.Signals) -> None:
+    def _pass_on(self, number: int) -> None:
         self._interrupted = True
         self._stop.set()
         self._child.send_signal(number)

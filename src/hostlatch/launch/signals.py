@@ -1,0 +1,38 @@
+"""Stop signals that work even when an app blocks the event loop."""
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_BLOCKED_LOOP_SECONDS = 3.0
+
+
+@contextmanager
+def on_stop_signals(handler: Callable[[int], None]) -> Iterator[None]:
+    """Call `handler` in the loop. If the loop does not get to it, end the process on the spot."""
+    loop = asyncio.get_running_loop()
+
+    def received(number: int, _frame: object) -> None:
+        watchdog = threading.Timer(_BLOCKED_LOOP_SECONDS, exit_at_once, [number])
+        watchdog.daemon = True
+        watchdog.start()
+        loop.call_soon_threadsafe(watchdog.cancel)
+        loop.call_soon_threadsafe(handler, number)
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As under nohup.
+        numbers.append(signal.SIGHUP)
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.signal(number, received) for number in numbers if in_main_thread}
+    try:
+        yield
+    finally:
+        for number, old in previous.items():
+            signal.signal(number, old or signal.SIG_DFL)
+
+
+def exit_at_once(number: int) -> None:
+    os._exit(128 + number)
