@@ -1,26 +1,19 @@
-import getpass
-import os
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.support.processes import ROOT
+from tests.support.installs import copy_of_project, pip_environment
 
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_outside_the_checkout_runs(spawn, scratch, source):
-    project, venv = scratch / "project", scratch / "venv"
-    shutil.copytree(ROOT / "src", project / "src", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, project)
+    project, venv = copy_of_project(scratch), scratch / "venv"
 
     def run(*command):
-        # pip's own settings live in the real home.
-        env = os.environ | {"HOME": os.path.expanduser(f"~{getpass.getuser()}")}
-        subprocess.run(command, check=True, cwd=project, env=env)
+        subprocess.run(command, check=True, cwd=project, env=pip_environment())
 
     if source == "wheel":
         run(sys.executable, "-m", "build")

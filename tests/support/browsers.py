@@ -25,15 +25,21 @@ _FIREFOX_PREFERENCES = {
 }
 
 
-# For a module, not the session: Playwright keeps an event loop running on this thread.
-@pytest.fixture(scope="module")
-def chromium():
+@contextmanager
+def launched_chromium():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=[f"--host-resolver-rules={_RESOLVER}"]
         )
         yield browser
         browser.close()
+
+
+# For a module, not the session: Playwright keeps an event loop running on this thread.
+@pytest.fixture(scope="module")
+def chromium():
+    with launched_chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

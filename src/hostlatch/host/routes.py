@@ -1,5 +1,7 @@
 """Exact Fetch routes: a Starlette Request in, a Starlette Response out."""
 
+from inspect import isasyncgen
+
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
@@ -25,8 +27,12 @@ async def run_route(route: Route, scope: Scope, receive: Receive, send: Send) ->
 
     try:
         response = await route.handler(Request(scope, receive))
-        await response(scope, receive, noting_send)
-        return None
+        try:
+            return await response(scope, receive, noting_send)
+        finally:
+            # Starlette leaves an abandoned generator's clean-up to the garbage collector.
+            if isasyncgen(body := getattr(response, "body_iterator", None)):
+                await body.aclose()
     except (ClientDisconnect, LoginEndedError):
         return None
     except http.TooLargeError as error:
