@@ -6,7 +6,7 @@ import gc
 import json
 import time
 from collections.abc import Callable, Iterator
-from statistics import median
+from pathlib import Path
 from typing import Any
 
 from itsdangerous import TimestampSigner
@@ -14,6 +14,7 @@ from starlette.middleware.sessions import SessionMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from bench.browser import fetch_headers
+from bench.report import COMPARISON, compare, print_head
 from hostlatch import Gate, asgi, wsgi
 from hostlatch.credentials import MemoryCredentials
 from hostlatch.gate.cookie import Claims, cookie_name
@@ -87,7 +88,7 @@ async def time_wsgi(app: Any, cookie: Callable[[], str]) -> float:
     return (time.perf_counter() - start) / REQUESTS * 1e6
 
 
-async def measure() -> dict[str, float]:
+async def measure() -> dict[str, list[float]]:
     gate = Gate("bench", credentials=MemoryCredentials())
     fresh = our_cookies(gate)
     known = next(fresh)
@@ -96,10 +97,10 @@ async def measure() -> dict[str, float]:
     peer = TrustedHostMiddleware(SessionMiddleware(bare_asgi, "secret"), ["127.0.0.1"])
     guarded_asgi, guarded_wsgi = asgi.protect(bare_asgi, gate), wsgi.protect(bare_wsgi, gate)
     cases = {
-        "Starlette TrustedHost + Session": (time_asgi, bare_asgi, peer, lambda: session),
-        "ASGI gate": (time_asgi, bare_asgi, guarded_asgi, lambda: known),
-        "ASGI gate, cookie not seen before": (time_asgi, bare_asgi, guarded_asgi, fresh.__next__),
-        "WSGI gate": (time_wsgi, bare_wsgi, guarded_wsgi, lambda: known),
+        "Starlette": (time_asgi, bare_asgi, peer, lambda: session),
+        "ASGI": (time_asgi, bare_asgi, guarded_asgi, lambda: known),
+        "ASGI, a cookie not seen before": (time_asgi, bare_asgi, guarded_asgi, fresh.__next__),
+        "WSGI": (time_wsgi, bare_wsgi, guarded_wsgi, lambda: known),
     }
     added: dict[str, list[float]] = {name: [] for name in cases}
     gc.disable()
@@ -108,15 +109,12 @@ async def measure() -> dict[str, float]:
             added[name].append(await timer(guarded, cookie) - await timer(bare, cookie))
         gc.collect()
     gc.enable()
-    return {name: median(samples) for name, samples in added.items()}
+    return added
 
 
-def main() -> None:
+def main(scratch: Path) -> None:
     costs = asyncio.run(measure())
-    peer = costs["Starlette TrustedHost + Session"]
-    for name, cost in costs.items():
-        print(f"{name:40} {cost:6.2f} µs added  {peer / cost:5.1f}x")
-
-
-if __name__ == "__main__":
-    main()
+    peer = costs.pop("Starlette")
+    print_head(*COMPARISON)
+    for (name, cost), goal in zip(costs.items(), [10, 2, 0], strict=True):
+        compare(name, cost, peer, " µs", goal)

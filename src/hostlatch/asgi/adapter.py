@@ -1,24 +1,18 @@
 """Translates ASGI requests for the gate, and its answers back. No policy lives here."""
 
-# Or the annotations of nested functions would be evaluated for every request.
-from __future__ import annotations
-
 import asyncio
 import threading
 from asyncio import current_task
-from collections.abc import Awaitable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
-from hostlatch.asgi.lease import Lease
-from hostlatch.asgi.types import App, Message, Receive, Scope, Send
+from hostlatch.asgi.exchange import Exchange
+from hostlatch.asgi.types import App, Receive, Scope, Send
 from hostlatch.gate import Gate
 from hostlatch.gate.paths import Paths, PublicPaths
-from hostlatch.gate.policy import PUBLIC, WEBSOCKET, Grant
-from hostlatch.gate.replies import Reply, is_page_type, missing_page_headers
+from hostlatch.gate.policy import WEBSOCKET, Grant
+from hostlatch.gate.replies import Reply
 from hostlatch.redaction import hide_tokens_in_server_logs
-
-_END_OF_EVENTS: Message = {"type": "http.response.body"}
-_CLOSE: Message = {"type": "websocket.close", "code": 1008, "reason": "unauthorized"}
 
 # Before Python 3.12, finding the running loop takes a system call, so each thread keeps its own.
 _this_thread = threading.local()
@@ -60,39 +54,17 @@ def guard(app: App, gate: Gate, paths: Paths) -> App:
             task = current_task(_this_thread.loop) or _find_task()
         except AttributeError:
             task = _find_task()
-        lease: Lease | None = None
-
-        def guarded_send(message: Message) -> Awaitable[None]:
-            nonlocal lease
-            if lease is not None:
-                lease.before_sending(message)
-            elif "status" in message:
-                sized = plain = False
-                fields = message.get("headers")
-                if type(fields) is list:  # Looking into any other iterable might use it up.
-                    for name, value in fields:
-                        if name == b"content-length":
-                            sized = True
-                        elif name == b"content-type":
-                            plain = not is_page_type(value)
-                if not (sized and plain) or grant.response_headers:
-                    message, lease = _start_response(message, gate, grant, task, send)
-            elif "more_body" in message and message["more_body"] and grant is not PUBLIC:
-                lease = Lease(gate, grant, task, send, None)
-                lease.before_sending(message)
-            return send(message)
-
+        exchange = Exchange(gate, grant, task, send)
         if method is WEBSOCKET:
-            lease = Lease(gate, grant, task, send, _CLOSE)
-            receive = _until_lapse(lease, receive)
+            receive = exchange.watch_socket(receive)
         try:
-            await app(scope, receive, guarded_send)
+            await app(scope, receive, exchange.send)
         except BaseException as error:
-            if lease is None or not lease.explains(error):
+            if exchange.lease is None or not exchange.lease.explains(error):
                 raise
         finally:
-            if lease is not None:
-                await lease.close()
+            if exchange.lease is not None:
+                await exchange.lease.close()
 
     return guarded
 
@@ -113,27 +85,3 @@ def _find_task() -> asyncio.Task[Any]:
     task = current_task()
     assert task is not None
     return task
-
-
-def _start_response(
-    message: Message, gate: Gate, grant: Grant, task: asyncio.Task[Any], send: Send
-) -> tuple[Message, Lease | None]:
-    fields = list(message.get("headers", ()))
-    found = {name.lower(): value for name, value in fields}
-    content_type = found.get(b"content-type", b"")
-    if is_page_type(content_type):
-        fields += missing_page_headers(fields)
-    message = {**message, "headers": [*fields, *grant.response_headers]}
-    if b"content-length" in found or grant is PUBLIC:
-        return message, None
-    # Anything but events is cut off, so that half a download never looks whole.
-    farewell = _END_OF_EVENTS if content_type.startswith(b"text/event-stream") else None
-    return message, Lease(gate, grant, task, send, farewell)
-
-
-def _until_lapse(lease: Lease, receive: Receive) -> Receive:
-    async def guarded_receive() -> Message:
-        message = await receive()
-        return {**_CLOSE, "type": "websocket.disconnect"} if lease.lapsed else message
-
-    return guarded_receive

@@ -28,11 +28,12 @@ async def run_route(route: Route, scope: Scope, receive: Receive, send: Send) ->
     try:
         response = await route.handler(Request(scope, receive))
         try:
-            return await response(scope, receive, noting_send)
+            await response(scope, receive, noting_send)
         finally:
             # Starlette leaves an abandoned generator's clean-up to the garbage collector.
             if isasyncgen(body := getattr(response, "body_iterator", None)):
                 await body.aclose()
+        return None
     except (ClientDisconnect, LoginEndedError):
         return None
     except http.TooLargeError as error:

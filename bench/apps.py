@@ -1,0 +1,43 @@
+"""The apps that the benchmarks serve."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from flask import Flask
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from hostlatch import Host
+
+# What Jupyter's /api/status holds.
+STATUS = {
+    "connections": 0,
+    "kernels": 0,
+    "last_activity": "2027-01-04T10:00:00.000000Z",
+    "started": "2027-01-04T10:00:00.000000Z",
+}
+MEGABYTE = bytes(range(250)) * 4000
+
+
+async def _status(request: Request) -> Response:
+    return JSONResponse(STATUS)
+
+
+async def _megabyte(request: Request) -> Response:
+    return Response(MEGABYTE, media_type="application/octet-stream")
+
+
+starlette = Starlette(routes=[Route("/api/status", _status), Route("/megabyte", _megabyte)])
+
+flask = Flask(__name__)
+flask.get("/api/status")(lambda: STATUS)
+
+host = Host("bench", console=True)
+
+
+@host.stream("bench/items")
+async def items(count: int, size: int) -> AsyncIterator[dict[str, Any]]:
+    for number in range(count):
+        yield {"number": number, "text": "x" * size}

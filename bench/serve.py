@@ -1,0 +1,35 @@
+"""`hostlatch serve` beside Jupyter Server, and beside the same app with no login."""
+
+from pathlib import Path
+
+from bench.report import COMPARISON, print_head
+from bench.servers import hostlatch_command, jupyter_command, started, uvicorn_command
+from bench.wrk import Load, race
+from tests.support.processes import BIN, Running, free_port
+
+
+def _get(server: Running, path: str = "/api/status") -> Load:
+    return Load(server.authority, path, server.cookie)
+
+
+def _open_get(server: Running, like: Running, path: str = "/api/status") -> Load:
+    return Load(server.authority, path, like.cookie)
+
+
+def main(scratch: Path) -> None:
+    print_head(*COMPARISON)
+    with started(hostlatch_command(scratch / "ours", "serve", "bench.apps:starlette")) as ours:
+        with started(jupyter_command(scratch / "jupyter")) as jupyter:
+            race("JSON GET, beside Jupyter's `/api/status`", _get(ours), _get(jupyter), 5)
+        with started(uvicorn_command("bench.apps:starlette", port := free_port()), port) as bare:
+            race("JSON GET, beside unprotected uvicorn", _get(ours), _open_get(bare, ours), 0.9)
+            large = _get(ours, "/megabyte"), _open_get(bare, ours, "/megabyte")
+            race("1 MB GET, beside unprotected uvicorn", *large, 0.9)
+
+    port = free_port()
+    gunicorn = [BIN / "gunicorn", "--threads", 4, "--bind", f"127.0.0.1:{port}", "bench.apps:flask"]
+    with (
+        started(hostlatch_command(scratch / "ours", "serve", "bench.apps:flask")) as ours,
+        started(gunicorn, port) as bare,
+    ):
+        race("Flask JSON GET, beside unprotected gunicorn", _get(ours), _open_get(bare, ours), 0.9)
