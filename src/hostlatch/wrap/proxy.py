@@ -19,6 +19,7 @@ logger = logging.getLogger("hostlatch")
 
 _NO_ANSWER = text_reply(502, "The tool did not answer. It may have crashed: see its terminal.")
 _NO_BODY = (204, 304)
+_UNWATCHED_SECONDS = 0.1
 
 
 class Proxy:
@@ -48,7 +49,7 @@ class Proxy:
         upload = _Upload(first["body"], receive) if first.get("more_body") else None
         try:
             async with asyncio.timeout(None) as lifetime:
-                watching = asyncio.create_task(_expire_on_leaving(lifetime, upload, receive))
+                watching = _Watch(lifetime, upload, receive)
                 try:
                     await self._relay(scope, upload or first["body"] or None, send)
                 finally:
@@ -106,10 +107,22 @@ class _Upload:
             yield message["body"]
 
 
-async def _expire_on_leaving(
-    lifetime: asyncio.Timeout, upload: _Upload | None, receive: Receive
-) -> None:
-    if upload is not None:
-        await upload.ended.wait()
-    await receive()
-    lifetime.reschedule(0)
+class _Watch:
+    """Ends `lifetime` when the client leaves. A request that is soon over is spared the task."""
+
+    def __init__(self, lifetime: asyncio.Timeout, upload: _Upload | None, receive: Receive) -> None:
+        self._pending: asyncio.Handle | asyncio.Task[None] = asyncio.get_running_loop().call_later(
+            _UNWATCHED_SECONDS, self._start, lifetime, upload, receive
+        )
+
+    def cancel(self) -> None:
+        self._pending.cancel()
+
+    def _start(self, lifetime: asyncio.Timeout, upload: _Upload | None, receive: Receive) -> None:
+        async def expire_on_leaving() -> None:
+            if upload is not None:
+                await upload.ended.wait()
+            await receive()
+            lifetime.reschedule(0)
+
+        self._pending = asyncio.create_task(expire_on_leaving())
