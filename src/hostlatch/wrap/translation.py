@@ -40,7 +40,7 @@ class Translation:
         sent = [(b"host", seen_as), (b"x-forwarded-host", host), (b"x-forwarded-proto", b"http")]
         dropped = _dropped(fields, _NOT_FORWARDED)
         for name, value in fields:
-            if name in dropped or name.startswith(b"x-forwarded-"):
+            if name in dropped or name[:12] == b"x-forwarded-":
                 continue
             if name == b"cookie":
                 if not (value := _OUR_COOKIE.sub(b"", value).rstrip(b"; ")):
@@ -50,7 +50,7 @@ class Translation:
             elif name == b"referer":
                 value = self._without_token(value).replace(b"//%s/" % host, b"//%s/" % seen_as, 1)
             sent.append((name, value))
-        return [(name.decode(), value.decode(errors="surrogateescape")) for name, value in sent]
+        return [(name.decode(), value.decode("utf-8", "surrogateescape")) for name, value in sent]
 
     def response_headers(self, fields: Iterable[Header], host: bytes) -> list[Header]:
         fields = [(name.lower(), value) for name, value in fields]
@@ -66,10 +66,10 @@ class Translation:
         return returned
 
     def _without_token(self, url: bytes) -> bytes:
-        is_token = self._gate.policy.is_token
-        return _TOKEN_SHAPED.sub(
-            lambda found: b"" if is_token(found[0].decode()) else found[0], url
-        )
+        return _TOKEN_SHAPED.sub(self._unless_token, url)
+
+    def _unless_token(self, found: re.Match[bytes]) -> bytes:
+        return b"" if self._gate.policy.is_token(found[0].decode()) else found[0]
 
 
 def _dropped(fields: list[Header], always: frozenset[bytes]) -> frozenset[bytes]:
