@@ -58,7 +58,7 @@ def _credentials(scratch: Path, entries: int) -> dict[str, str]:
         figures = {
             "`credentials/set`": _time(lambda: write(value=next(values)), 21),
             "`credentials/describe`, just after a write": figure(
-                describing(server, ["KEY_50"]).run(1).per_second, "/s"
+                describing(server, ["KEY_50"]).run().per_second, "/s"
             ),
             "a reload by `settings/update`": _time(
                 lambda: update(patch={"cookieMaxAgeDays": next(days)}), 21

@@ -12,8 +12,9 @@ from bench.browser import fetch_headers
 from bench.report import compare, interleaved
 
 CONNECTIONS = 32
-SECONDS = 2
-ROUNDS = 7
+SECONDS = 1
+WARM_UP_SECONDS = 4  # For a peer with a JIT.
+ROUNDS = 15
 
 _SUMMARY = """
 function done(summary, latency)
@@ -75,7 +76,7 @@ class Load:
 def race(measure: str, ours: Load, theirs: Load, goal: float = 0, p99_goal: float = 0) -> None:
     for load in (ours, theirs):
         load.check()
-        load.run(2 * SECONDS)  # Lets a JIT warm up.
+        load.run(WARM_UP_SECONDS)
     samples = interleaved(ROUNDS, ours.run, theirs.run)
     (our_rates, our_tails), (their_rates, their_tails) = (zip(*s, strict=True) for s in samples)
     compare(measure, our_rates, their_rates, "/s", goal)
