@@ -19,7 +19,7 @@ def drive(app, gate=None, **scope):
     async def send(message):
         sent.append(message)
 
-    defaults = {"type": "http", "method": "GET", "path": "/", "query_string": b""}
+    defaults = {"type": "http", "method": "GET", "path": "/"}
     guarded = asgi.protect(app, gate or KnownGate())
     asyncio.run(guarded(defaults | {"headers": SIGNED_IN} | scope, None, send))
     return sent

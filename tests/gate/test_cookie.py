@@ -47,7 +47,9 @@ def test_a_cookie_may_not_span_more_than_the_lifetime_configured_now():
     assert gate.status(cookie=cookie(issuedAt=NOW - 1)) == 401
 
 
-@pytest.mark.parametrize("days", [0, -1, 1e-6, 3651, float("nan"), float("inf"), True, "30", None])
+@pytest.mark.parametrize(
+    "days", [0, -1, 1 / 86_401, 3651, float("nan"), float("inf"), True, "30", None]
+)
 def test_a_bad_lifetime_stops_construction(days):
     with pytest.raises(HostlatchError, match="lifetime"):
         KnownGate(cookie_max_age_days=days)

@@ -169,7 +169,10 @@ def test_header_names_count_in_any_case_and_repeats_are_not_lost():
     def verdict(*fields):
         return KnownGate().policy.check("GET", "/", None, b"", fields, PublicPaths(()))
 
-    assert isinstance(verdict((b"Host", OWN.encode()), (b"Cookie", cookie().encode())), Grant)
+    for host in (b"Host", b"HOST"):
+        assert isinstance(verdict((host, OWN.encode()), (b"Cookie", cookie().encode())), Grant)
+    cookies = [(b"cookie", text.encode()) for text in ("a=1", cookie(), "b=2")]
+    assert isinstance(verdict((b"host", OWN.encode()), *cookies), Grant)
     assert verdict((b"host", b"evil.test"), (b"host", OWN.encode())).status == 403
 
 

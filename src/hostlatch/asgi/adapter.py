@@ -42,7 +42,7 @@ def guard(app: App, gate: Gate, paths: Paths) -> App:
             method,
             scope["path"],
             scope.get("raw_path"),
-            scope["query_string"],
+            scope.get("query_string", b""),  # Optional for a WebSocket.
             scope["headers"],
             paths,
         )

@@ -41,7 +41,7 @@ def _secret_in(record: Record) -> bytes:
     if not isinstance(payload, dict):
         raise ValueError("payload is not a mapping")
     if payload.get("version") != 1 or payload["version"] is True:
-        raise ValueError("payload.version is not 1")
+        raise ValueError("payload.version is not the number 1")
     text = payload.get("secret")
     secret = b64url.decode(text.encode()) if isinstance(text, str) else None
     if secret is None or len(secret) != SECRET_BYTES:

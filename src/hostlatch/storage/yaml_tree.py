@@ -55,7 +55,7 @@ def parse(text: str) -> Node | None:
         if error.problem_mark and isinstance(error, yaml.parser.ParserError):
             mark = error.problem_mark
         raise ContentError(
-            "this is not valid YAML; check its indentation, colons and quotes",
+            "this is not valid YAML; check its indentation (plain spaces only), colons and quotes",
             mark.index if mark else 0,
         ) from None
     except yaml.reader.ReaderError as error:
