@@ -22,8 +22,8 @@ class BatchedTransport:
         held = self._held
         # A chunk ends in CRLF. Its app may block the loop next, and must not seem to lag.
         if len(held) + len(data) > _MAX_HELD_BYTES or (data[-2:] == b"\r\n" != data[-4:-2]):
-            self.flush()
-            self.direct.write(data)
+            self._held = b""
+            self.direct.writelines([held, data])
             return
         if not held:
             self._call_soon(self.flush)
