@@ -26,7 +26,7 @@ def protect(app: App, gate: Gate, *, public: Iterable[str] = ()) -> App:
 def guard(app: App, gate: Gate, paths: Paths) -> App:
     hide_tokens_in_server_logs()
 
-    # The usual request stays in this one function: each further call is 5% of the gate's cost.
+    # Not split into helpers: each further call is 5% of the gate's cost.
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         kind = scope["type"]
         if kind == "http":

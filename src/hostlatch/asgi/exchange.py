@@ -39,7 +39,7 @@ class Exchange(Struct):  # Quicker to create than a closure or a plain object.
                 message = self._start_response(message)
         elif "more_body" in message and message["more_body"] and self.grant is not PUBLIC:
             self._start_lease(None).before_sending(message)
-        to_server = self.to_server
+        to_server = self.to_server  # Calling a field like a method adds 3% to the gate's cost.
         return to_server(message)
 
     def watch_socket(self, receive: Receive) -> Receive:

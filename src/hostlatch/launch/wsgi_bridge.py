@@ -34,7 +34,7 @@ def as_asgi(app: WSGIApplication) -> App:
 
 
 def _environ(scope: Scope, body: io.BufferedIOBase) -> WSGIEnvironment:
-    environ = dict(build_environ(cast(Any, scope), cast(Any, body)))
+    environ = cast(WSGIEnvironment, build_environ(cast(Any, scope), cast(Any, body)))
     # PEP 3333 passes bytes on as Latin-1, whether or not they are text.
     environ["PATH_INFO"] = unquote_to_bytes(scope["raw_path"]).decode("latin-1")
     environ["wsgi.errors"] = sys.stderr

@@ -40,7 +40,7 @@ class Translation:
         sent = [(b"host", seen_as), (b"x-forwarded-host", host), (b"x-forwarded-proto", b"http")]
         dropped = _dropped(fields, _NOT_FORWARDED)
         for name, value in fields:
-            if name in dropped or name[:12] == b"x-forwarded-":
+            if name in dropped or name.startswith(b"x-forwarded-"):
                 continue
             if name == b"cookie":
                 if not (value := _OUR_COOKIE.sub(b"", value).rstrip(b"; ")):
