@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from bench.report import COMPARISON, print_head
-from bench.servers import dsh_command, hostlatch_command, started
+from bench.servers import started
 from bench.wrk import Load, race
-from tests.support.processes import Running, envelope
+from tests.support.processes import Running, dsh_command, envelope, hostlatch_command
 
 DESCRIBE = "credentials/describe"
 NAVIGATION = {"Accept": "text/html", "Sec-Fetch-Mode": "navigate", "Sec-Fetch-Dest": "document"}

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from bench.report import COMPARISON, print_head
-from bench.servers import hostlatch_command, jupyter_command, started, uvicorn_command
+from bench.servers import jupyter_command, started, uvicorn_command
 from bench.wrk import Load, race
-from tests.support.processes import free_port
+from tests.support.processes import free_port, hostlatch_command
 
 TOOL = "bench.apps:starlette"
 

@@ -11,10 +11,10 @@ from statistics import median
 
 from bench.host import describing
 from bench.report import figure, print_head, print_row
-from bench.servers import hostlatch_command, started
+from bench.servers import started
 from hostlatch.storage.home import CREDENTIALS_FILE
 from tests.support.mux import items, open_stream
-from tests.support.processes import Running, cli
+from tests.support.processes import Running, cli, hostlatch_command
 
 REPEATS = 5
 _IMPORT = "import time; t = time.perf_counter(); import hostlatch; print(time.perf_counter() - t)"

@@ -1,4 +1,4 @@
-"""hostlatch and its peers, started as their users start them."""
+"""The peers that only the benchmarks run, and starting and ending a server."""
 
 import json
 import sys
@@ -6,21 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import httpx
 import psutil
 
-from tests.support.processes import BIN, HOSTLATCH, ROOT, Running, accepts, eventually, free_port
+from tests.support.processes import BIN, ROOT, Running, accepts, eventually, free_port
 
 Command = list[object]
-
-
-def hostlatch_command(home: Path, subcommand: str, *arguments: object) -> Command:
-    return [HOSTLATCH, subcommand, "--no-open", "--port", 0, "--home", home, *arguments]
-
-
-def dsh_command(home: Path) -> Command:
-    settings = [f"DSH_HOME={home}", "DSH_TELEMETRY_DISABLED=1"]
-    return ["env", *settings, BIN / "dsh", "web", "--no-open", "--port", free_port()]
 
 
 def jupyter_command(home: Path, proxied: dict[str, object] | None = None) -> Command:
@@ -45,17 +35,14 @@ def family(server: Running) -> list[psutil.Process]:
 
 @contextmanager
 def started(command: Command, port: int | None = None) -> Iterator[Running]:
-    """With a `port`, the server has no login. Otherwise it prints a link, and we sign in."""
+    """With a `port`, the server has no login. Otherwise it prints a link."""
     server = Running(command, cwd=ROOT)
     try:
         if port is None:
-            server.wait_for_links()
-            eventually(lambda: accepts(server.port))
-            cookies = httpx.get(server.url).headers.get_list("set-cookie")
-            server.cookie = "; ".join(cookie.partition(";")[0] for cookie in cookies)
+            port = server.wait_for_links().port
         else:
             server.authority = f"127.0.0.1:{port}"
-            eventually(lambda: accepts(port))
+        eventually(lambda: accepts(port))
         yield server
     finally:
         processes = family(server)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import hostlatch
 from bench.report import COMPARISON, compare, interleaved, print_head
-from bench.servers import Command, dsh_command, family, hostlatch_command, started
+from bench.servers import Command, family, started
+from tests.support.processes import dsh_command, hostlatch_command
 
 STARTS = 9
 IDLE_SECONDS = 10

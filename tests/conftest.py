@@ -9,7 +9,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.browsers import chromium, page  # noqa: E402, F401
-from tests.support.processes import HOSTLATCH, Running  # noqa: E402
+from tests.support.processes import Running, hostlatch_command  # noqa: E402
 from tests.support.ways_in import start_way  # noqa: E402, F401
 
 _REAL_CACHE = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
@@ -55,11 +55,8 @@ def spawn(cleanup):
 
 @pytest.fixture
 def launch(spawn, home):
-    """Start `hostlatch SUBCOMMAND` on a free port. Later flags override these."""
-
     def launch(subcommand="web", *arguments, **options):
-        usual = ["--no-open", "--port", "0", "--home", home]
-        return spawn(HOSTLATCH, subcommand, *usual, *arguments, **options)
+        return spawn(*hostlatch_command(home, subcommand, *arguments), **options)
 
     return launch
 

@@ -11,7 +11,7 @@ from websockets.exceptions import ConnectionClosed
 from hostlatch.credentials.file import FileCredentials
 from tests.support.contract import ADMITTED, cases, raw_request, secret_in
 from tests.support.mux import next_frame
-from tests.support.processes import BIN, envelope, eventually, free_port
+from tests.support.processes import dsh_command, envelope, eventually
 
 AWKWARD = ["no", "0123", "1e3", "null", "2024-01-01", "1_000", "a: b #c", " é\n🔑 "]
 
@@ -19,9 +19,7 @@ AWKWARD = ["no", "0123", "1e3", "null", "2024-01-01", "1_000", "a: b #c", " é\n
 @pytest.fixture
 def start_dsh(spawn, home, cleanup):
     def start_dsh():
-        env = {"DSH_HOME": home, "DSH_TELEMETRY_DISABLED": 1}
-        flags = ["--no-open", "--port", free_port(), "--trusted-host", "devbox.test"]
-        dsh = spawn(BIN / "dsh", "web", *flags, env=env)
+        dsh = spawn(*dsh_command(home), "--trusted-host", "devbox.test")
         for child in psutil.Process(dsh.pid).children(recursive=True):
             cleanup.callback(child.kill)
         return dsh

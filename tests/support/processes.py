@@ -49,6 +49,16 @@ def is_alive(pid):
         return False
 
 
+def hostlatch_command(home, subcommand, *arguments):
+    """On a free port. Later flags override these."""
+    return [HOSTLATCH, subcommand, "--no-open", "--port", 0, "--home", home, *arguments]
+
+
+def dsh_command(home):
+    settings = [f"DSH_HOME={home}", "DSH_TELEMETRY_DISABLED=1"]
+    return ["env", *settings, BIN / "dsh", "web", "--no-open", "--port", free_port()]
+
+
 def cli(*arguments, **options):
     command = [HOSTLATCH, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=40, **options)
@@ -133,7 +143,9 @@ class Running:
 
     @cached_property
     def cookie(self):
-        return httpx.get(self.url).headers["set-cookie"].partition(";")[0]
+        cookies = httpx.get(self.url).headers.get_list("set-cookie")
+        assert cookies, "the launch URL set no cookie"
+        return "; ".join(cookie.partition(";")[0] for cookie in cookies)
 
     @cached_property
     def client(self):
