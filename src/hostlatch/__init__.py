@@ -7,21 +7,21 @@ from hostlatch.errors import HostlatchError
 
 if TYPE_CHECKING:
     from hostlatch import asgi, wsgi
-    from hostlatch.gate import Gate
+    from hostlatch.activation import Gate
     from hostlatch.host import Host, RemoteError
     from hostlatch.launch.own_server import announce
-    from hostlatch.serving import serve
+    from hostlatch.launch.serving import serve
 
 __all__ = ["Gate", "Host", "HostlatchError", "RemoteError", "announce", "asgi", "serve", "wsgi"]
 __version__ = "0.1.0"
 
 # Loaded on first use, so that importing the package loads no server.
 _MODULE_OF = {
-    "Gate": "gate",
+    "Gate": "activation",
     "Host": "host",
     "RemoteError": "host",
     "announce": "launch.own_server",
-    "serve": "serving",
+    "serve": "launch.serving",
 }
 
 if not TYPE_CHECKING:

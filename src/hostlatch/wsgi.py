@@ -8,11 +8,11 @@ from http import HTTPStatus
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from hostlatch.gate import Gate
-from hostlatch.gate.headers import Header
+from hostlatch.activation import Gate
 from hostlatch.gate.paths import PublicPaths
 from hostlatch.gate.policy import HEADER_NAMES, PUBLIC, WEBSOCKET, Grant
 from hostlatch.gate.replies import is_page_type, missing_page_headers
+from hostlatch.messages.http import Header
 from hostlatch.redaction import hide_tokens_in_server_logs
 
 __all__ = ["protect"]

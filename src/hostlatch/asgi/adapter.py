@@ -6,12 +6,11 @@ from asyncio import current_task
 from collections.abc import Iterable
 from typing import Any
 
+from hostlatch.activation import Gate
 from hostlatch.asgi.exchange import Exchange
-from hostlatch.asgi.types import App, Receive, Scope, Send
-from hostlatch.gate import Gate
 from hostlatch.gate.paths import Paths, PublicPaths
 from hostlatch.gate.policy import WEBSOCKET, Grant
-from hostlatch.gate.replies import Reply
+from hostlatch.messages.asgi import App, Receive, Scope, Send, send_reply
 from hostlatch.redaction import hide_tokens_in_server_logs
 
 # Before Python 3.12, finding the running loop takes a system call, so each thread keeps its own.
@@ -67,17 +66,6 @@ def guard(app: App, gate: Gate, paths: Paths) -> App:
                 await exchange.lease.close()
 
     return guarded
-
-
-async def send_reply(scope: Scope, send: Send, reply: Reply) -> None:
-    if scope["type"] == "http":
-        start, body = "http.response.start", "http.response.body"
-    elif "websocket.http.response" in (scope.get("extensions") or ()):
-        start, body = "websocket.http.response.start", "websocket.http.response.body"
-    else:  # Without that extension, a server can only answer 403.
-        return await send({"type": "websocket.close"})
-    await send({"type": start, "status": reply.status, "headers": list(reply.headers)})
-    await send({"type": body, "body": reply.body})
 
 
 def _find_task() -> asyncio.Task[Any]:

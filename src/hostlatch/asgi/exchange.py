@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from hostlatch.activation import Gate
 from hostlatch.asgi.lease import Lease
-from hostlatch.asgi.types import Message, Receive, Send
-from hostlatch.gate import Gate
 from hostlatch.gate.policy import PUBLIC, Grant
 from hostlatch.gate.replies import is_page_type, missing_page_headers
+from hostlatch.messages.asgi import Message, Receive, Send
 
 _END_OF_EVENTS: Message = {"type": "http.response.body"}
 _CLOSE: Message = {"type": "websocket.close", "code": 1008, "reason": "unauthorized"}

@@ -4,9 +4,9 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
-from hostlatch.asgi.types import Message, Send
-from hostlatch.gate import Gate
+from hostlatch.activation import Gate
 from hostlatch.gate.policy import Grant, Policy
+from hostlatch.messages.asgi import Message, Send
 
 # Timers stand still while a laptop sleeps and cookies do not, so look at the clock this often.
 _RECHECK_SECONDS = 5.0

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from hostlatch import __version__
-from hostlatch.cli import instances, launching
+from hostlatch.cli import instances, launching, wrapping
 from hostlatch.errors import HostlatchError
 
 
@@ -28,7 +28,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*launching.COMMANDS, *instances.COMMANDS],
+    commands=[*launching.COMMANDS, *wrapping.COMMANDS, *instances.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="hostlatch", message="%(prog)s %(version)s")

@@ -7,7 +7,8 @@ import click
 
 from hostlatch.cli.launching import WEB, web_home
 from hostlatch.errors import HostlatchError
-from hostlatch.launch import browser, control, directory
+from hostlatch.instances import control, directory
+from hostlatch.launch import browser
 from hostlatch.launch.links import Links
 
 
@@ -73,7 +74,7 @@ def reload(name: str | None, port: int | None) -> None:
 @click.option("--home", metavar="FOLDER", help="Revoke the logins of this home.")
 def revoke(name: str | None, port: int | None, home: str | None) -> None:
     """End every login and launch URL of a tool."""
-    from hostlatch.launch import revocation
+    from hostlatch.instances import revocation
 
     idle_home = web_home() if name in (None, WEB) else None
     folder = revocation.find_home(name, port, home, idle=(name or WEB, idle_home))

@@ -40,7 +40,7 @@ _LAUNCH_OPTIONS = [
     ),
 ]
 
-_public_option = click.option(
+public_option = click.option(
     "--public",
     metavar="PATH",
     multiple=True,
@@ -48,7 +48,7 @@ _public_option = click.option(
 )
 
 
-def _launch_options(command: Callable[..., None]) -> Callable[..., None]:
+def launch_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_LAUNCH_OPTIONS):
         command = option(command)
     return command
@@ -59,50 +59,29 @@ def web_home() -> str | None:
 
 
 @click.command()
-@_launch_options
+@launch_options
 def web(home: str | None, **options: Any) -> None:
     """Start a browser console for this machine."""
     from hostlatch.host import Host
-    from hostlatch.serving import serve
+    from hostlatch.launch.serving import serve
 
     serve(Host(WEB, console=True), home=web_home() if home is None else home, **options)
 
 
 @click.command()
 @click.argument("target", metavar="MODULE:APP")
-@_launch_options
-@_public_option
+@launch_options
+@public_option
 def serve(target: str, name: str | None, **options: Any) -> None:
     """Serve an ASGI app, a WSGI app or a Host behind the login."""
-    from hostlatch import serving
     from hostlatch.host import Host
+    from hostlatch.launch import serving
     from hostlatch.targets import default_name, import_target
 
     app = import_target(target)
     if name is None and not isinstance(app, Host):
         name = default_name(target)
     serving.serve(app, name=name, **options)
-
-
-@click.command(context_settings={"allow_interspersed_args": False})
-@click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True)
-@_launch_options
-@_public_option
-@click.option(
-    "--upstream-port",
-    type=click.IntRange(1, 65535),
-    help="The tool's HTTP port, if it has several.",
-)
-@click.option("--keep-host", is_flag=True, help="Show the tool the browser's own Host and Origin.")
-def run(command: tuple[str, ...], **options: Any) -> None:
-    """Run a tool so that it can be reached only through the login.
-
-    {socket} in COMMAND becomes a private Unix socket. Without it, on Linux, the tool gets a
-    network namespace of its own.
-    """
-    from hostlatch.wrap.runner import RunOptions, run_wrapped
-
-    raise SystemExit(run_wrapped(command, RunOptions(**options)))
 
 
 @click.command()
@@ -118,4 +97,4 @@ def preview(folder: Path, target: str | None, pyodide: str | None) -> None:
     click.echo(f"python -m http.server --bind 127.0.0.1 --directory {shlex.quote(str(folder))}")
 
 
-COMMANDS = [web, serve, run, preview]
+COMMANDS = [web, serve, preview]

@@ -1,5 +1,1 @@
-"""Decides who gets in. `policy.py` owns every access decision."""
-
-from hostlatch.gate.gate import Gate
-
-__all__ = ["Gate"]
+"""Decides who gets in, with no I/O: a Request goes in, and a Grant or a Reply comes out."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-Header = tuple[bytes, bytes]
+from hostlatch.messages.http import Header
+
 Fields = Sequence[Header]
 Headers = dict[bytes, bytes]
 

@@ -13,10 +13,10 @@ from msgspec import Struct
 from hostlatch.gate import replies
 from hostlatch.gate.authority import Authority, parse_authority
 from hostlatch.gate.cookie import Claims, Signer, cookie_name, find_cookies, set_cookie
-from hostlatch.gate.headers import Fields, Header, Headers, by_name
+from hostlatch.gate.headers import Fields, Headers, by_name
 from hostlatch.gate.paths import Paths
-from hostlatch.gate.replies import Reply
 from hostlatch.gate.rules import Rules
+from hostlatch.messages.http import Header, Reply
 
 # Stands in for the method of a WebSocket handshake. No HTTP method can hold a space.
 WEBSOCKET = "web socket"

@@ -4,16 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from hostlatch.gate.headers import Header
-
-
-class Reply(NamedTuple):
-    status: int
-    headers: tuple[Header, ...]
-    body: bytes
-
-    def with_headers(self, headers: Iterable[Header]) -> "Reply":
-        return self._replace(headers=(*self.headers, *headers))
+from hostlatch.messages.http import Header, Reply, text_reply
 
 
 class Refusal(NamedTuple):
@@ -28,10 +19,6 @@ def _reply(status: int, content_type: bytes, body: bytes, *extra: Header) -> Rep
         (b"cache-control", b"no-store"),
     )
     return Reply(status, headers + extra, body)
-
-
-def text_reply(status: int, text: str) -> Reply:
-    return _reply(status, b"text/plain", text.encode())
 
 
 _NO_REFERRER = (b"referrer-policy", b"no-referrer")

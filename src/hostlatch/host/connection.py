@@ -5,12 +5,11 @@ from collections.abc import Awaitable, Callable
 
 import msgspec
 
-from hostlatch.asgi.adapter import send_reply
-from hostlatch.asgi.types import App, Receive, Scope, Send
-from hostlatch.gate.replies import text_reply
 from hostlatch.host import http, wire
 from hostlatch.host.mux import Mux
 from hostlatch.host.registry import MUX_PATH, Invoke, Registry
+from hostlatch.messages.asgi import App, Receive, Scope, Send, send_reply
+from hostlatch.messages.http import text_reply
 
 _JSON = (b"content-type", b"application/json")
 _TOO_DEEP = text_reply(400, f"JSON nesting is limited to {wire.MAX_NESTING} levels")

@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
-from hostlatch.asgi.adapter import send_reply
-from hostlatch.asgi.types import Receive, Scope, Send
 from hostlatch.errors import HostlatchError
-from hostlatch.gate.headers import Header
-from hostlatch.gate.replies import Reply
 from hostlatch.host import http
+from hostlatch.messages.asgi import Receive, Scope, Send, send_reply
+from hostlatch.messages.http import Header, Reply
 from hostlatch.storage.cache import FileCache
 from hostlatch.storage.home import SETTINGS_FILE
 

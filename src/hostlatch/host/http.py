@@ -1,7 +1,7 @@
 """The Host's plain HTTP answers, and request bodies within a limit."""
 
-from hostlatch.asgi.types import Message, Receive
-from hostlatch.gate.replies import Reply, text_reply
+from hostlatch.messages.asgi import Message, Receive
+from hostlatch.messages.http import Reply, text_reply
 
 NOT_JSON = text_reply(400, "body is not JSON")
 NOT_FOUND = text_reply(404, "not found")

@@ -4,16 +4,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hostlatch.activation import Gate
 from hostlatch.asgi.adapter import guard
-from hostlatch.asgi.types import App
 from hostlatch.credentials import CredentialProvider
-from hostlatch.gate import Gate
 from hostlatch.gate.token import new_token
 from hostlatch.host.connection import Connection
 from hostlatch.host.frontend import Frontend, is_asset
 from hostlatch.host.registry import Registry
 from hostlatch.host.services.credentials import Credentials
 from hostlatch.host.services.settings import CONNECTION, Settings, SettingsStore, Values
+from hostlatch.messages.asgi import App
 
 
 @dataclass

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
-from hostlatch.asgi.types import Message, Receive, Send
 from hostlatch.host import wire
 from hostlatch.host.pacing import Pacer
 from hostlatch.host.registry import Registry
+from hostlatch.messages.asgi import Message, Receive, Send
 
 MAX_STREAMS = 128
 

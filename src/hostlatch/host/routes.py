@@ -5,14 +5,13 @@ from inspect import isasyncgen
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
-from hostlatch.asgi.adapter import send_reply
 from hostlatch.asgi.lease import LoginEndedError
-from hostlatch.asgi.types import Message, Receive, Scope, Send
-from hostlatch.gate.replies import text_reply
 from hostlatch.host import http
 from hostlatch.host.pacing import Pacer
 from hostlatch.host.registry import Route
 from hostlatch.host.wire import logger
+from hostlatch.messages.asgi import Message, Receive, Scope, Send, send_reply
+from hostlatch.messages.http import text_reply
 
 
 async def run_route(route: Route, scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,1 +1,1 @@
-"""Binds loopback, serves, prints and opens the launch URL, and answers the CLI."""
+"""Ports, links, the browser, `serve`, `start` and `announce`."""

@@ -4,7 +4,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from hostlatch.gate import Gate
+from hostlatch.activation import Gate
 from hostlatch.launch import browser
 from hostlatch.launch.links import Links
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hostlatch.gate import Gate
+from hostlatch.activation import Gate
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,8 +8,8 @@ import threading
 import time
 from contextlib import suppress
 
+from hostlatch.activation import Gate
 from hostlatch.errors import HostlatchError
-from hostlatch.gate import Gate
 from hostlatch.launch.announcer import Announcer
 from hostlatch.launch.ports import IPV4, IPV6, checked_port, hold
 

@@ -2,15 +2,16 @@
 
 import errno
 import socket
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from ipaddress import ip_address
 
 from hostlatch.errors import HostlatchError
+from hostlatch.system.network import held_socket, listening_socket
 
 DEFAULT_PORT = 3080
 IPV4, IPV6 = "127.0.0.1", "::1"
-_BACKLOG = 2048
 _NO_SUCH_ADDRESS = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 
 
@@ -50,14 +51,7 @@ def checked_port(port: int, *, lowest: int) -> None:
 
 def hold(address: str, port: int) -> socket.socket | None:
     """Bind without listening, so that nobody else can. None if there is no such address."""
-    try:
-        return _bound(address, port, reuse=False)
-    except PortInUseError:
-        # Closed connections linger for a minute. Step over them, then forbid sharing again.
-        held = _bound(address, port, reuse=True)
-        if held is not None:
-            held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, False)
-        return held
+    return _take(held_socket, address, port)
 
 
 def _loopback_address(host: str | None) -> str | None:
@@ -83,7 +77,7 @@ def _bind(chosen: str | None, port: int) -> Binding:
     listening = []
     with ExitStack() as cleanup:
         for address in dict.fromkeys([first, IPV4, IPV6]):
-            bound = _listening(address, port) if address in served else hold(address, port)
+            bound = _take(listening_socket if address in served else held_socket, address, port)
             if bound is None:
                 if address == first:
                     raise HostlatchError(f"This machine has no {first}. Try another --host.")
@@ -95,21 +89,11 @@ def _bind(chosen: str | None, port: int) -> Binding:
         return Binding(first, port, listening, cleanup.pop_all())
 
 
-def _listening(address: str, port: int) -> socket.socket | None:
-    return _bound(address, port, reuse=True, listen=True)
-
-
-def _bound(address: str, port: int, *, reuse: bool, listen: bool = False) -> socket.socket | None:
-    family = socket.AF_INET6 if address == IPV6 else socket.AF_INET
+def _take(
+    how: Callable[[str, int], socket.socket], address: str, port: int
+) -> socket.socket | None:
     try:
-        with ExitStack() as on_failure:
-            bound = on_failure.enter_context(socket.socket(family))
-            bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, reuse)
-            bound.bind((address, port))
-            if listen:
-                bound.listen(_BACKLOG)
-            on_failure.pop_all()
-            return bound
+        return how(address, port)
     except OSError as error:
         if error.errno in _NO_SUCH_ADDRESS:
             return None

@@ -6,12 +6,12 @@ Connection itself, to which nothing but this object holds a reference.
 
 from dataclasses import replace
 
-from hostlatch.asgi.types import App, Message, Receive, Scope, Send
 from hostlatch.credentials import MemoryCredentials
 from hostlatch.host import Host
 from hostlatch.host.connection import Connection
 from hostlatch.host.loader import Root
 from hostlatch.host.services.settings import MemorySettings
+from hostlatch.messages.asgi import App, Message, Receive, Scope, Send
 
 RETRY_HEADER = b"hostlatch-retried-after"
 # Set on the way past the gate. A caller who set it could only lose the retry.

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from hostlatch.asgi.types import Message
+from hostlatch.messages.asgi import Message
 from hostlatch.preview.target import import_host
 from hostlatch.preview.tunnel import Tunnel
 

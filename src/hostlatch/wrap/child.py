@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hostlatch.errors import HostlatchError
-from hostlatch.launch.runtime_folder import runtime_folder
+from hostlatch.system.runtime_folder import runtime_folder
 from hostlatch.wrap import procfs
 from hostlatch.wrap.keeper import SOCKET_REQUESTS
 

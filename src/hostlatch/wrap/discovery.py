@@ -7,7 +7,7 @@ import aiohttp
 
 from hostlatch.errors import HostlatchError
 from hostlatch.wrap.child import Child
-from hostlatch.wrap.upstream import Upstream
+from hostlatch.wrap.proxy.upstream import Upstream
 
 _POLL_SECONDS = 0.05
 # How long a second port gets to show up. Longer after an answer that is no page, which may

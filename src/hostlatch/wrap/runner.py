@@ -6,31 +6,27 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
+from hostlatch.activation import Gate
 from hostlatch.asgi.adapter import guard
 from hostlatch.errors import HostlatchError
-from hostlatch.gate import Gate
 from hostlatch.gate.paths import PublicPaths
-from hostlatch.launch.launcher import (
-    Site,
-    first_of,
-    launch_gate,
-    run_loop,
-    serve_until,
-)
+from hostlatch.launch.launcher import Launch, first_of, launch_gate, run_loop
+from hostlatch.launch.options import LaunchOptions
 from hostlatch.launch.ports import bind
-from hostlatch.launch.signals import on_stop_signals
+from hostlatch.server.server import Server
 from hostlatch.storage.home import name_from
+from hostlatch.system.signals import on_stop_signals
 from hostlatch.threads import in_thread
 from hostlatch.wrap.child import Child, wants_unix_socket
 from hostlatch.wrap.discovery import discover
-from hostlatch.wrap.proxy import Proxy
-from hostlatch.wrap.translation import Translation
-from hostlatch.wrap.upstream import Upstream
+from hostlatch.wrap.proxy.relay import Proxy
+from hostlatch.wrap.proxy.translation import Translation
+from hostlatch.wrap.proxy.upstream import Upstream
 
 _KILL_AFTER_SECONDS = 5.0
 _FIRST_REMINDERS = (5, 10, 15)
@@ -38,16 +34,8 @@ _LATER_REMINDERS = 30
 _NOT_FOUND_STATUS = 127
 
 
-@dataclass(frozen=True)
-class RunOptions:
-    name: str | None
-    port: int
-    host: str | None
-    open_browser: bool
-    home: str | None
-    trusted_hosts: Iterable[str] | None
-    cookie_max_age_days: float | None
-    public: Iterable[str]
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(LaunchOptions):
     upstream_port: int | None
     keep_host: bool
 
@@ -63,7 +51,7 @@ def run_wrapped(command: Sequence[str], options: RunOptions) -> int:
     # Only a trial. While we listen, pasta keeps that port number from the tool.
     bind(options.host, options.port).cleanup.close()
     name = default_name(command) if options.name is None else options.name
-    gate = launch_gate(name, options.home, options.trusted_hosts, options.cookie_max_age_days)
+    gate = launch_gate(name, options)
     _say(f"starting {name}. Wait for the link from hostlatch; the tool's own URL will not work.")
     with closing(Child(command)) as child:
         if child.offline_because:
@@ -121,14 +109,11 @@ class _Run:
         translation = Translation(
             gate, upstream.authority, upstream.port, keep_host=options.keep_host
         )
-        site = Site(
-            guard(Proxy(upstream, translation).handle, gate, self._paths), gate, gate.reload
-        )
+        server = Server(guard(Proxy(upstream, translation).handle, gate, self._paths), gate)
         async with upstream.client:
-            binding = bind(options.host, options.port)
-            with binding.cleanup:
+            with Launch(gate, options, {}) as launch:
                 _say(f"{gate.name} is ready. Use the link below, not one that the tool printed.")
-                await serve_until(self._stop, site, binding, open_browser=options.open_browser)
+                await launch.serve_until(self._stop, server)
 
     def _pass_on(self, number: int) -> None:
         self._interrupted = True

@@ -5,8 +5,8 @@ from pathlib import Path
 from hostlatch.credentials.file import FileCredentials
 from hostlatch.credentials.signing import replace_secret
 from hostlatch.errors import HostlatchError
-from hostlatch.launch import directory
-from hostlatch.launch.control import Instance, survey
+from hostlatch.instances import directory
+from hostlatch.instances.control import Instance, survey
 from hostlatch.storage.home import CREDENTIALS_FILE, resolve_home
 
 

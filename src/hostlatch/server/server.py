@@ -2,21 +2,22 @@
 
 import asyncio
 import logging
-import resource
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import uvicorn
 import websockets.http11
 
-from hostlatch.asgi.types import App, Scope
+from hostlatch.activation import Gate
 from hostlatch.errors import HostlatchError
-from hostlatch.gate import Gate
 from hostlatch.gate.paths import PublicPaths
 from hostlatch.gate.policy import Grant
-from hostlatch.launch.protocol import MAX_CONNECTIONS, MAX_HEAD_BYTES, BoundedProtocol
+from hostlatch.messages.asgi import App, Scope
+from hostlatch.server.protocol import MAX_CONNECTIONS, MAX_HEAD_BYTES, BoundedProtocol
+from hostlatch.system.network import allow_descriptors
 
+MAX_FRAME_BYTES = 16 * 1024 * 1024
 _GRACE_SECONDS = 1
 # What strangers can provoke at will, what we do on purpose, and what we say ourselves.
 _NOT_WORTH_LOGGING = (
@@ -29,7 +30,7 @@ _NOT_WORTH_LOGGING = (
 
 
 class Server(uvicorn.Server):
-    def __init__(self, app: App, gate: Gate, max_frame_bytes: int) -> None:
+    def __init__(self, app: App, gate: Gate, max_frame_bytes: int = MAX_FRAME_BYTES) -> None:
         config = uvicorn.Config(
             app,
             http=BoundedProtocol,
@@ -50,7 +51,7 @@ class Server(uvicorn.Server):
         logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
         # Other apps' cookies easily pass the 8 KiB that websockets allows a header.
         websockets.http11.MAX_LINE_LENGTH = MAX_HEAD_BYTES
-        _allow_open_files(2 * MAX_CONNECTIONS)
+        allow_descriptors(2 * MAX_CONNECTIONS)
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -78,10 +79,3 @@ class Server(uvicorn.Server):
 def _is_worth_logging(record: logging.LogRecord) -> bool:
     cancelled = record.exc_info and record.exc_info[0] is asyncio.CancelledError
     return not cancelled and not str(record.msg).startswith(_NOT_WORTH_LOGGING)
-
-
-def _allow_open_files(count: int) -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < count:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard % 2**63), hard))

@@ -7,13 +7,12 @@ from collections.abc import AsyncIterator
 import aiohttp
 from yarl import URL
 
-from hostlatch.asgi.adapter import send_reply
 from hostlatch.asgi.lease import LoginEndedError
-from hostlatch.asgi.types import Receive, Scope, Send
-from hostlatch.gate.replies import text_reply
-from hostlatch.wrap.translation import Translation
-from hostlatch.wrap.upstream import Upstream
-from hostlatch.wrap.websocket import relay_socket
+from hostlatch.messages.asgi import Receive, Scope, Send, send_reply
+from hostlatch.messages.http import text_reply
+from hostlatch.wrap.proxy.translation import Translation
+from hostlatch.wrap.proxy.upstream import Upstream
+from hostlatch.wrap.proxy.websocket import relay_socket
 
 logger = logging.getLogger("hostlatch")
 

@@ -6,10 +6,10 @@ The gate has checked Host and Origin. The tool's own checks expect its own addre
 import re
 from collections.abc import Iterable
 
-from hostlatch.asgi.types import Scope
-from hostlatch.gate import Gate
+from hostlatch.activation import Gate
 from hostlatch.gate.cookie import NAME_PREFIX
-from hostlatch.gate.headers import Header
+from hostlatch.messages.asgi import Scope
+from hostlatch.messages.http import Header
 
 _HOP_BY_HOP = frozenset(
     [b"connection", b"keep-alive", b"proxy-connection", b"te", b"transfer-encoding", b"upgrade"]

@@ -5,7 +5,7 @@ import io
 from contextlib import suppress
 from typing import Any
 
-from hostlatch.asgi.types import Message, Receive
+from hostlatch.messages.asgi import Message, Receive
 
 
 class Inbox:

@@ -1,7 +1,7 @@
 """Picks the running instance that a command means."""
 
 from hostlatch.errors import HostlatchError
-from hostlatch.launch.control import Instance, Survey, survey
+from hostlatch.instances.control import Instance, Survey, survey
 
 
 def matching(found: Survey, name: str | None, port: int | None) -> list[Instance]:

@@ -7,12 +7,10 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.http11 import Response
 
-from hostlatch.asgi.adapter import send_reply
-from hostlatch.asgi.types import Receive, Scope, Send
-from hostlatch.gate.headers import Header
-from hostlatch.gate.replies import Reply
-from hostlatch.wrap.translation import Translation
-from hostlatch.wrap.upstream import Upstream
+from hostlatch.messages.asgi import Receive, Scope, Send, send_reply
+from hostlatch.messages.http import Header, Reply
+from hostlatch.wrap.proxy.translation import Translation
+from hostlatch.wrap.proxy.upstream import Upstream
 
 # These two report how a socket ended, and may not be sent.
 _NO_CODE, _BROKEN = 1005, 1006

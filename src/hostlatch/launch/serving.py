@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from hostlatch.asgi import protect
-from hostlatch.asgi.types import App
 from hostlatch.errors import HostlatchError
 from hostlatch.host import Host
 from hostlatch.host.wire import MAX_FRAME_BYTES
+from hostlatch.launch.options import LaunchOptions
 from hostlatch.launch.ports import DEFAULT_PORT, bind
+from hostlatch.messages.asgi import App
 from hostlatch.storage.home import StrPath, name_from
 
 
@@ -32,27 +33,36 @@ def serve(
     A problem that the user can fix ends the program with a message, not a traceback.
     """
     # Not at the top: a tool that names `serve` must still import in the preview, without uvicorn.
-    from hostlatch.launch.launcher import Site, launch, launch_gate
+    from hostlatch.launch.launcher import Launch, launch_gate, run_loop, serve_until_signal
+    from hostlatch.server.server import Server
 
+    options = LaunchOptions(
+        port=port,
+        host=host,
+        open_browser=open_browser,
+        home=home,
+        trusted_hosts=trusted_hosts,
+        cookie_max_age_days=cookie_max_age_days,
+    )
     try:
-        binding = bind(host, port)
-        with binding.cleanup:
-            if isinstance(app, Host):
-                if public:
-                    raise HostlatchError("A Host has no public paths apart from its static files.")
-                root = app.load(
-                    name=name,
-                    home=home,
-                    trusted_hosts=trusted_hosts,
-                    cookie_max_age_days=cookie_max_age_days,
-                )
-                site = Site(root.app, root.gate, root.reload, MAX_FRAME_BYTES)
-            else:
-                inner = _as_asgi(app)
-                name = _script_name() if name is None else name
-                gate = launch_gate(name, home, trusted_hosts, cookie_max_age_days)
-                site = Site(protect(inner, gate, public=public), gate, gate.reload)
-            launch(site, binding, open_browser=open_browser)
+        bind(host, port).cleanup.close()
+        if isinstance(app, Host):
+            if public:
+                raise HostlatchError("A Host has no public paths apart from its static files.")
+            root = app.load(
+                name=name,
+                home=home,
+                trusted_hosts=trusted_hosts,
+                cookie_max_age_days=cookie_max_age_days,
+            )
+            gate, commands = root.gate, {"reload": root.reload}
+            server = Server(root.app, gate, MAX_FRAME_BYTES)
+        else:
+            inner = _as_asgi(app)
+            gate, commands = launch_gate(_script_name() if name is None else name, options), {}
+            server = Server(protect(inner, gate, public=public), gate)
+        with Launch(gate, options, commands) as launch:
+            run_loop(serve_until_signal(launch, server))
     except HostlatchError as error:
         raise SystemExit(f"Error: {error}") from None
 
@@ -70,7 +80,7 @@ def _as_asgi(app: Any) -> App:
             asgi_app: App = app
             return asgi_app
         if _accepts(app, 2) and not is_async:
-            from hostlatch.launch.wsgi_bridge import as_asgi
+            from hostlatch.server.wsgi_bridge import as_asgi
 
             return as_asgi(app)
     raise HostlatchError(

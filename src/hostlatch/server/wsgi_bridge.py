@@ -18,8 +18,8 @@ from wsgiref.types import WSGIApplication, WSGIEnvironment
 from a2wsgi.wsgi import build_environ
 
 from hostlatch import threads
-from hostlatch.asgi.types import App, Message, Receive, Scope, Send
-from hostlatch.launch.wsgi_input import Inbox
+from hostlatch.messages.asgi import App, Message, Receive, Scope, Send
+from hostlatch.server.wsgi_input import Inbox
 
 
 def as_asgi(app: WSGIApplication) -> App:

@@ -1,0 +1,1 @@
+"""Running tools, as `list`, `url`, `revoke` and the rest see them."""

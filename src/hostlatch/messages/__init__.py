@@ -1,0 +1,1 @@
+"""The HTTP and ASGI values that every layer uses."""

@@ -1,0 +1,1 @@
+"""Embedded uvicorn, its limits, and the bridge to WSGI apps."""

@@ -1,0 +1,1 @@
+"""Carries admitted requests to the tool, and its replies back."""
