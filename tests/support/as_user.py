@@ -4,12 +4,11 @@ In a mount namespace of its own, that user then finds what a desktop gives its u
 that they can read, and a usable /dev/net/tun.
 """
 
+import ctypes
 import os
 import stat
 import sys
 from pathlib import Path
-
-from hostlatch.wrap.isolation import libc
 
 USER = 65534
 NEW_MOUNTS, BIND, RECURSIVE, PRIVATE = 0x20000, 0x1000, 0x4000, 0x40000
@@ -22,6 +21,11 @@ def as_user(folder):
     for path in (folder, *folder.rglob("*")):
         os.chown(path, USER, USER)
     return [sys.executable, __file__]
+
+
+def libc(function, *arguments):
+    status = getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments)
+    assert status == 0, (function, os.strerror(ctypes.get_errno()))
 
 
 def cover(folder):

@@ -68,6 +68,9 @@ class Gate:
         """The launch token. `GET /?token=...` trades it for the cookie."""
         return self.policy.token
 
+    def is_token(self, candidate: str) -> bool:
+        return self.policy.is_token(candidate)
+
     def private_hostname(self, port: int) -> str:
         """Return a name that only this tool uses, so that no other port receives its cookie."""
         label = re.sub(r"[._]", "-", self.name.lower())

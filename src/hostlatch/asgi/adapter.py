@@ -68,6 +68,11 @@ def guard(app: App, gate: Gate, paths: Paths) -> App:
     return guarded
 
 
+def is_signed_in(gate: Gate, scope: Scope) -> bool:
+    verdict = gate.policy.check("GET", "", None, b"", scope["headers"], PublicPaths(()))
+    return isinstance(verdict, Grant)
+
+
 def _find_task() -> asyncio.Task[Any]:
     _this_thread.loop = asyncio.get_running_loop()
     task = current_task()
