@@ -1,15 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+UV := $(BIN)/uv
+INSTALL := $(UV) pip install --quiet
 PYODIDE := build/pyodide
 
-.PHONY: run test lint test-tools bench fuzz mutate programs
+.PHONY: run test test-quick lint test-tools bench fuzz mutate programs
 
 run: $(VENV)/has-hostlatch
 	$(BIN)/hostlatch web $(ARGS)
 
 test: lint programs $(PYODIDE)
 	$(BIN)/pytest $(ARGS)
+
+test-quick: $(VENV)/has-test
+	$(BIN)/pytest -m "not slow" --numprocesses=auto $(ARGS)
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check
@@ -44,16 +49,20 @@ $(PYODIDE): | $(VENV)/has-hostlatch
 	version=$$($(BIN)/python -c 'from hostlatch.preview.runtime import VERSION; print(VERSION)') && \
 	cd build && tar xzf "$$(npm pack --silent pyodide@$$version)" && mv package pyodide
 
-$(VENV)/has-hostlatch: pyproject.toml
+# uv does the installing, since it takes a moment when there is nothing new to install.
+$(UV):
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet uv
+
+$(VENV)/has-hostlatch: pyproject.toml | $(UV)
+	$(INSTALL) --python $(VENV) --editable .
 	touch $@
 
 $(VENV)/has-%: $(VENV)/has-hostlatch
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(INSTALL) --python $(VENV) --editable '.[$*]'
 	touch $@
 
-$(VENV)-tools/has-tools: tests/tools/requirements.txt
+$(VENV)-tools/has-tools: tests/tools/requirements.txt | $(UV)
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --requirement $<
+	$(INSTALL) --python $(@D) --requirement $<
 	touch $@
