@@ -10,7 +10,9 @@ from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from hostlatch.messages.asgi import USER_KEY, Receive, Send
 from hostlatch.server.batching import BatchedTransport
+from hostlatch.system.peers import user_of_socket
 
 MAX_HEAD_BYTES = 64 * 1024
 MAX_HEADERS = 128
@@ -38,6 +40,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._user = user_of_socket(transport.get_extra_info("socket"))
         self._batched = BatchedTransport(transport, self.loop)
         self.transport = cast(asyncio.Transport, self._batched)
         if len(self.connections) > MAX_CONNECTIONS:
@@ -60,6 +63,7 @@ class BoundedProtocol(HttpToolsProtocol):
             self.transport.abort()
             raise _LimitError
         self._head_bytes = self._idle_seconds = 0
+        cast(Scope, self.scope)[USER_KEY] = self._user
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
@@ -77,6 +81,18 @@ class BoundedProtocol(HttpToolsProtocol):
     def handle_websocket_upgrade(self) -> None:
         self._batched.flush()
         self.transport = self._batched.direct
+        app, user, create = self.app, self._user, cast(Any, self.ws_protocol_class)
+
+        async def app_with_user(scope: Scope, receive: Receive, send: Send) -> None:
+            scope[USER_KEY] = user
+            await app(scope, receive, send)
+
+        def create_with_user(**arguments: Any) -> Any:
+            protocol = create(**arguments)
+            protocol.app = app_with_user
+            return protocol
+
+        self.ws_protocol_class = cast(Any, create_with_user)
         super().handle_websocket_upgrade()
 
     def send_400_response(self, msg: str) -> None:

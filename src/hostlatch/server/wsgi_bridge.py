@@ -18,7 +18,7 @@ from wsgiref.types import WSGIApplication, WSGIEnvironment
 from a2wsgi.wsgi import build_environ
 
 from hostlatch import threads
-from hostlatch.messages.asgi import App, Message, Receive, Scope, Send
+from hostlatch.messages.asgi import USER_KEY, App, Message, Receive, Scope, Send
 from hostlatch.server.wsgi_input import Inbox
 
 
@@ -39,6 +39,7 @@ def _environ(scope: Scope, body: io.BufferedIOBase) -> WSGIEnvironment:
     environ["PATH_INFO"] = unquote_to_bytes(scope["raw_path"]).decode("latin-1")
     environ["wsgi.errors"] = sys.stderr
     environ["wsgi.input_terminated"] = True  # Or Werkzeug ignores a chunked upload.
+    environ[USER_KEY] = scope[USER_KEY]
     return environ
 
 
