@@ -94,7 +94,12 @@ def test_validators_ranges_and_edits(server, ui):
         assert whole.content == content
         assert httpx.get(url, headers={"if-none-match": whole.headers["etag"]}).status_code == 304
         assert httpx.get(url, headers={"range": "bytes=2-5"}).content == content[2:6]
+        resuming = {"range": "bytes=2-", "if-range": whole.headers["etag"]}
+        rest = httpx.get(url, headers=resuming)
+        assert (rest.status_code, rest.content) == (206, content[2:])
+        assert rest.headers["etag"] == whole.headers["etag"]
         (ui / name).write_text("edited")
+        assert httpx.get(url, headers=resuming).text == "edited"
         assert httpx.get(url, headers={"if-none-match": whole.headers["etag"]}).text == "edited"
         (ui / name).unlink()
         assert httpx.get(url).status_code == 404
@@ -102,7 +107,7 @@ def test_validators_ranges_and_edits(server, ui):
 
 def test_the_built_in_ui_has_a_strict_policy(web):
     policy = web.client.get("/").headers["content-security-policy"]
-    assert ("default-src 'none'" in policy, "unsafe" in policy) == (True, False)
+    assert {"default-src 'none'", "script-src 'self'"} <= set(policy.split("; "))
 
 
 def test_a_folder_without_an_index_is_explained(scratch):

@@ -4,28 +4,24 @@ import mimetypes
 import os
 import re
 from contextlib import suppress
-from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
-from zlib import crc32
 
 from hostlatch.errors import HostlatchError
 from hostlatch.host import http
 from hostlatch.messages.asgi import Receive, Scope, Send, send_reply
-from hostlatch.messages.http import Header, Reply
-from hostlatch.storage.cache import FileCache
 from hostlatch.storage.home import SETTINGS_FILE
 
 BUILT_IN = Path(__file__).resolve().with_name("static")
 CLIENT_PATH = "/hostlatch.js"
 INDEX_PATH = "/index.html"
+# xterm.js colours its cells with inline styles.
 UI_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'"
 )
 
-_MAX_CACHED_BYTES = 256 * 1024
-_MAX_CACHED_FILES = 256
+# Browsers insist on these, and the registry of a Windows machine often has them wrong.
+_STRICT_TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".css": "text/css"}
 # No hidden file or folder, and nothing that a file system would trim or resolve.
 _PLAIN_PATH = re.compile(r"(?:/[^./\\\0][^/\\\0]*)+(?<=\w)")
 
@@ -55,85 +51,54 @@ def check_static_folder(folder: Path) -> Path:
     return real
 
 
-class _File(NamedTuple):
-    path: str
-    headers: tuple[Header, ...]
-    etag: bytes
-    reply: Reply | None  # None for a file that is too large to keep.
-
-
 class Frontend:
     def __init__(self, folder: Path) -> None:
         self._folder = check_static_folder(folder)
-        # Failures are not cached, so only files that exist take a place.
-        self._cache_for = lru_cache(_MAX_CACHED_FILES)(self._new_cache)
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        from starlette.staticfiles import StaticFiles  # Slows start-up.
+
         path = scope["path"]
         asset = is_asset(path)
         if scope["method"] not in ("GET", "HEAD"):
             is_file = asset or path in ("/", INDEX_PATH)
             return await send_reply(scope, send, http.NOT_ALLOWED if is_file else http.NOT_FOUND)
-        file = self._find(path) if asset else self._find_page(path)
+        file = self._find_asset(path) if asset else self._find_page(path)
         if file is None:
             return await send_reply(scope, send, http.NOT_FOUND)
-        headers = dict(scope["headers"])
-        if file.reply and headers.get(b"if-none-match") == file.etag:
-            return await send_reply(scope, send, Reply(304, ((b"etag", file.etag),), b""))
-        if file.reply and b"range" not in headers:
-            return await send_reply(scope, send, file.reply)
-        return await _send_from_disk(file, scope, receive, send)
+        response = StaticFiles().file_response(file, file.stat(), scope)
+        response.headers.update(_asset_headers(path) if asset else self._page_headers())
+        return await response(scope, receive, send)
 
-    def _find_page(self, path: str) -> _File | None:
-        nested = path.removesuffix("index.html").removesuffix("/") + INDEX_PATH
-        own = self._find(nested) if nested != INDEX_PATH and _PLAIN_PATH.fullmatch(nested) else None
-        return own or self._find(INDEX_PATH)
-
-    def _find(self, path: str) -> _File | None:
-        with suppress(OSError):
-            return self._cache_for(path).get()
-        return None
-
-    def _new_cache(self, path: str) -> FileCache[_File]:
-        folder = BUILT_IN if path == CLIENT_PATH else self._folder
-        os.stat(f"{folder}{path}")
-        return FileCache(f"{folder}{path}", partial(self._load, folder, path))
-
-    def _load(self, folder: Path, path: str) -> _File:
-        real = Path(os.path.realpath(f"{folder}{path}"))
-        if not is_servable(real, folder):
-            raise FileNotFoundError
+    def _find_asset(self, path: str) -> Path | None:
+        file = _find(BUILT_IN if path == CLIENT_PATH else self._folder, path)
         # A link, or a file system that folds names, must not make the index public.
-        if is_asset(path) and real.samefile(f"{self._folder}{INDEX_PATH}"):
-            raise FileNotFoundError
-        headers = _headers(path, built_in=folder == BUILT_IN)
-        if real.stat().st_size > _MAX_CACHED_BYTES:
-            return _File(str(real), headers, b"", None)
-        body = real.read_bytes()
-        etag = b'"%x-%x"' % (len(body), crc32(body))
-        reply = Reply(
-            200, (*headers, (b"etag", etag), (b"content-length", b"%d" % len(body))), body
-        )
-        return _File(str(real), headers, etag, reply)
+        with suppress(FileNotFoundError):
+            if file and file.samefile(f"{self._folder}{INDEX_PATH}"):
+                return None
+        return file
+
+    def _find_page(self, path: str) -> Path | None:
+        nested = path.removesuffix("index.html").removesuffix("/") + INDEX_PATH
+        return _find(self._folder, nested) or _find(self._folder, INDEX_PATH)
+
+    def _page_headers(self) -> dict[str, str]:
+        headers = {"content-type": "text/html; charset=utf-8", "cache-control": "no-store"}
+        if self._folder == BUILT_IN:
+            headers["content-security-policy"] = f"{UI_POLICY}; frame-ancestors 'self'"
+        return headers
 
 
-def _headers(path: str, *, built_in: bool) -> tuple[Header, ...]:
-    media_type = mimetypes.guess_type(path)[0] or "application/octet-stream"
+def _find(folder: Path, path: str) -> Path | None:
+    with suppress(OSError):
+        if is_file_path(path):
+            real = Path(os.path.realpath(f"{folder}{path}", strict=True))
+            return real if is_servable(real, folder) else None
+    return None
+
+
+def _asset_headers(path: str) -> dict[str, str]:
+    media_type = _STRICT_TYPES.get(os.path.splitext(path)[1]) or mimetypes.guess_type(path)[0]
+    media_type = media_type or "application/octet-stream"
     charset = "; charset=utf-8" if media_type.startswith("text/") else ""
-    headers = [
-        (b"content-type", (media_type + charset).encode()),
-        (b"cache-control", b"no-cache" if is_asset(path) else b"no-store"),
-    ]
-    if built_in and path == INDEX_PATH:
-        headers.append(
-            (b"content-security-policy", f"{UI_POLICY}; frame-ancestors 'self'".encode())
-        )
-    return tuple(headers)
-
-
-async def _send_from_disk(file: _File, scope: Scope, receive: Receive, send: Send) -> None:
-    from starlette.staticfiles import StaticFiles  # Slows start-up, and few UIs need it.
-
-    response = StaticFiles().file_response(file.path, os.stat(file.path), scope)
-    response.headers.update({name.decode(): value.decode() for name, value in file.headers})
-    await response(scope, receive, send)
+    return {"content-type": media_type + charset, "cache-control": "no-cache"}

@@ -30,6 +30,9 @@ class Blueprint:
 class Root:
     """A loaded Host. It outlives reloads, and so do its token, its Sessions and its streams."""
 
+    # No page of a Host reads `/?token=`, so the gate cleans any value away.
+    owns_token_parameter = False
+
     def __init__(
         self,
         blueprint: Blueprint,
@@ -69,7 +72,7 @@ class Root:
     def is_api(self, path: str) -> bool:
         return self.registry.is_api(path)
 
-    def is_public(self, path: str, raw_path: bytes | None) -> bool:
+    def is_public(self, path: str, raw_path: bytes | None = None) -> bool:
         return is_asset(path) and not self.registry.is_api(path)
 
     async def _describe(self) -> Values:
