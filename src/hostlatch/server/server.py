@@ -10,9 +10,8 @@ import uvicorn
 import websockets.http11
 
 from hostlatch.activation import Gate
+from hostlatch.asgi.adapter import is_signed_in
 from hostlatch.errors import HostlatchError
-from hostlatch.gate.paths import PublicPaths
-from hostlatch.gate.policy import Grant
 from hostlatch.messages.asgi import App, Scope
 from hostlatch.server.protocol import MAX_CONNECTIONS, MAX_HEAD_BYTES, BoundedProtocol
 from hostlatch.system.network import allow_descriptors
@@ -72,8 +71,7 @@ class Server(uvicorn.Server):
         return await super().on_tick(counter)
 
     def _is_signed_in(self, scope: Scope) -> bool:
-        verdict = self._gate.policy.check("GET", "", None, b"", scope["headers"], PublicPaths(()))
-        return isinstance(verdict, Grant)
+        return is_signed_in(self._gate, scope)
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:

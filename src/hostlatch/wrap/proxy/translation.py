@@ -69,7 +69,7 @@ class Translation:
         return _TOKEN_SHAPED.sub(self._unless_token, url)
 
     def _unless_token(self, found: re.Match[bytes]) -> bytes:
-        return b"" if self._gate.policy.is_token(found[0].decode()) else found[0]
+        return b"" if self._gate.is_token(found[0].decode()) else found[0]
 
 
 def _dropped(fields: list[Header], always: frozenset[bytes]) -> frozenset[bytes]:
