@@ -4,13 +4,14 @@ BIN := $(VENV)/bin
 UV := $(BIN)/uv
 INSTALL := $(UV) pip install --quiet
 PYODIDE := build/pyodide
+VITE := build/vite
 
 .PHONY: run test test-quick lint test-tools bench fuzz mutate programs
 
 run: $(VENV)/has-hostlatch
 	$(BIN)/hostlatch web $(ARGS)
 
-test: lint programs $(PYODIDE)
+test: lint programs $(PYODIDE) $(VITE)
 	$(BIN)/pytest $(ARGS)
 
 test-quick: $(VENV)/has-test
@@ -41,7 +42,13 @@ mutate: $(VENV)/has-test $(VENV)/has-mutate
 	$(BIN)/python tests/gate/more_mutants.py
 
 programs:
-	scripts/need chromium:chromium firefox-esr:firefox-esr curl:curl git:git ip:iproute2 pasta:passt
+	scripts/need chromium:chromium firefox-esr:firefox-esr curl:curl git:git ip:iproute2 \
+		pasta:passt unshare:util-linux sshd:openssh-server ssh:openssh-client \
+		WebKitWebDriver:webkit2gtk-driver xvfb-run:xvfb xauth:xauth vim:vim top:procps
+
+$(VITE):
+	scripts/need npm:npm
+	npm install --silent --no-package-lock --prefix $@ vite@6
 
 $(PYODIDE): | $(VENV)/has-hostlatch
 	scripts/need npm:npm
@@ -54,7 +61,7 @@ $(UV):
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet uv
 
-$(VENV)/has-hostlatch: pyproject.toml | $(UV)
+$(VENV)/has-hostlatch: pyproject.toml hatch_build.py | $(UV)
 	$(INSTALL) --python $(VENV) --editable .
 	touch $@
 

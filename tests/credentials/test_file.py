@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +9,7 @@ import yaml
 from hostlatch import HostlatchError
 from hostlatch.credentials.file import FileCredentials
 from hostlatch.credentials.signing import load_secret, replace_secret
-from hostlatch.storage import cache, lock
+from hostlatch.storage import lock
 from tests.support.gates import RECORD, SECRET, SECRET_TEXT
 
 CLEAN = f"""\
@@ -198,11 +197,8 @@ def test_a_linked_file_is_written_through_its_link(file, home):
     assert FileCredentials(file.parent).refs() == {"A": "b"}
 
 
-@pytest.mark.parametrize("settled_after", [0, 2 * 10**9])
-def test_an_edit_is_seen_at_once_even_if_it_keeps_size_and_time(file, monkeypatch, settled_after):
-    monkeypatch.setattr(cache, "_SETTLED_AFTER_NS", settled_after)
+def test_an_edit_is_seen_at_once_even_if_it_keeps_size_and_time(file):
     credentials = holding(file, CLEAN)
-    time.sleep(0.02)
     assert credentials.refs() == REFS
     before = file.stat()
     file.write_text(CLEAN.replace("two", "owt"))

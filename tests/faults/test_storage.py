@@ -16,6 +16,8 @@ from hostlatch.host.services.settings_file import FileSettings
 from tests.support.as_user import as_user
 from tests.support.processes import HOSTLATCH, assert_clear_error
 
+pytestmark = pytest.mark.slow
+
 KILLS = 200
 # Forks a writer for each line of input, so that 200 of them start quickly.
 WRITERS = """
@@ -25,7 +27,7 @@ from hostlatch.credentials.file import FileCredentials
 from hostlatch.host.services.settings_file import FileSettings
 from hostlatch.storage import lock
 
-lock.EMPTY_LOCK_SECONDS = 0.02
+lock.ABANDONED_SECONDS = 0.02
 home = Path(sys.argv[1])
 for line in sys.stdin:
     if os.fork() == 0:

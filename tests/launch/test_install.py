@@ -7,6 +7,7 @@ import pytest
 from tests.support.installs import copy_of_project, pip_environment
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_outside_the_checkout_runs(spawn, scratch, source):
@@ -29,7 +30,7 @@ def test_an_install_outside_the_checkout_runs(spawn, scratch, source):
 
     web = spawn(venv / "bin" / "hostlatch", "web", "--no-open", "--port", 0, cwd=scratch)
     assert web.call("settings/describe")["namespaces"]
-    for path in ("/", "/hostlatch.js", "/ui/app.js"):
+    for path in ("/", "/hostlatch.js", "/ui/app.js", "/xterm/xterm.js", "/xterm/xterm.LICENSE.txt"):
         assert web.client.get(path).status_code == 200
     (package,) = venv.glob("lib/*/site-packages/hostlatch")
     assert (package / "py.typed").exists()

@@ -6,11 +6,21 @@ import shutil
 
 from tests.support.processes import ROOT
 
+_BESIDE_SOURCE = [
+    "pyproject.toml",
+    "hatch_build.py",
+    ".gitignore",
+    "README.md",
+    "LICENSE",
+    "Makefile",
+]
+
 
 def copy_of_project(folder):
     project = folder / "project"
-    shutil.copytree(ROOT / "src", project / "src", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE", "Makefile"):
+    made_by_a_build = shutil.ignore_patterns("__pycache__", "xterm")
+    shutil.copytree(ROOT / "src", project / "src", ignore=made_by_a_build)
+    for name in _BESIDE_SOURCE:
         shutil.copy(ROOT / name, project)
     return project
 

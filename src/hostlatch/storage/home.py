@@ -35,14 +35,7 @@ def resolve_home(name: str, home: StrPath | None) -> Path:
     if home is None:
         from platformdirs import user_data_path  # Absent in the preview's worker.
 
-        home = user_data_path("hostlatch") / checked_name(name)
+        home = user_data_path("hostlatch", appauthor=False) / checked_name(name)
     elif not os.fspath(home):
         raise HostlatchError("The home folder is an empty string. Name a folder or leave it out.")
     return Path(os.path.realpath(os.path.expanduser(home)))
-
-
-def make_private_folder(folder: Path) -> None:
-    """Create `folder` and its missing parents, all 0700."""
-    if not folder.is_dir():
-        make_private_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)

@@ -1,36 +1,68 @@
 """The writers' lock, shared with dsh: an exclusively created `<file>.lock` that holds a PID."""
 
-import fcntl
 import os
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from hostlatch.errors import HostlatchError
+from hostlatch.system import files
+from hostlatch.system.processes import is_alive
 
 WAIT_SECONDS = 20.0
-# A live writer fills in its PID at once, so a lock that stays empty was abandoned.
-EMPTY_LOCK_SECONDS = 3.0
+# A PID that is unknown here may be that of a writer in a container, or on another machine that
+# shares the home. So only a lock that outlasts any write is taken to be abandoned.
+ABANDONED_SECONDS = 2.0
 _POLL_SECONDS = 0.005
+_PID = re.compile(rb"[1-9][0-9]{0,8}\s*")
+
+_Identity = tuple[int, int, bytes]
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    lock = path.with_name(f"{path.name}.lock")
-    with ExitStack() as cleanup:
-        # Our own writers queue on the folder first, or two could both break one stale lock.
-        folder = os.open(path.parent, os.O_RDONLY)
-        cleanup.callback(os.close, folder)
-        _wait_until(lambda: _try_flock(folder), lock)
-
-        claim = _Claim(lock)
-        _wait_until(claim.try_create, lock)
-        cleanup.callback(lock.unlink, missing_ok=True)
-        with open(claim.descriptor, "w") as file:
-            file.write(f"{os.getpid()}\n")
+    """If `path` is a link, lock beside the real file for other homes, and beside it for dsh."""
+    real = Path(os.path.realpath(path))
+    locks = [_Lock(real), _Lock(path)] if path.is_symlink() else [_Lock(real)]
+    with ExitStack() as held:
+        # Our own writers take turns first, or two could both break one abandoned lock.
+        _wait_until(partial(files.take_turn, real.parent, held), locks[0].path)
+        for lock in locks:
+            _wait_until(partial(lock.try_take, held), lock.path)
         yield
+
+
+class _Lock:
+    def __init__(self, guarded: Path) -> None:
+        self.path = guarded.with_name(f"{guarded.name}.lock")
+        self._first_seen: dict[_Identity, float] = {}
+
+    def try_take(self, until: ExitStack) -> bool:
+        try:
+            file = files.create_private(self.path)
+        except FileExistsError:
+            with suppress(FileNotFoundError):
+                self._break_if_abandoned()
+            return False
+        until.callback(files.remove, self.path)
+        until.enter_context(file)
+        os.write(file.fileno(), b"%d\n" % os.getpid())
+        return True
+
+    def _break_if_abandoned(self) -> None:
+        identity, now = self._identity(), time.monotonic()
+        is_old = now - self._first_seen.setdefault(identity, now) > ABANDONED_SECONDS
+        # A holder that unlocked and exited since the read looks dead, hence the second look.
+        if is_old and not _is_another_live_process(identity[-1]) and self._identity() == identity:
+            files.remove(self.path)
+
+    def _identity(self) -> _Identity:
+        with files.open_to_read(self.path) as file:
+            status = os.fstat(file.fileno())
+            return status.st_ino, status.st_mtime_ns, file.read(32)
 
 
 def _wait_until(acquired: Callable[[], bool], lock: Path) -> None:
@@ -44,55 +76,5 @@ def _wait_until(acquired: Callable[[], bool], lock: Path) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def _try_flock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-class _Claim:
-    descriptor: int
-
-    def __init__(self, lock: Path) -> None:
-        self._lock = lock
-        self._first_seen: dict[tuple[int, int], float] = {}
-
-    def try_create(self) -> bool:
-        try:
-            self.descriptor = os.open(self._lock, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        except FileExistsError:
-            self._break_if_abandoned()
-            return False
-        return True
-
-    def _break_if_abandoned(self) -> None:
-        try:
-            identity = self._identity()
-            # A holder that unlocked and exited since the read looks dead, hence the second look.
-            if self._is_abandoned(identity) and self._identity() == identity:
-                self._lock.unlink()
-        except FileNotFoundError:
-            pass
-
-    def _identity(self) -> tuple[int, int]:
-        status = self._lock.stat()
-        return status.st_ino, status.st_ctime_ns
-
-    def _is_abandoned(self, identity: tuple[int, int]) -> bool:
-        holder = self._lock.read_bytes()
-        if re.fullmatch(rb"[1-9][0-9]{0,8}\s*", holder):
-            return not _is_another_live_process(int(holder))
-        now = time.monotonic()
-        return now - self._first_seen.setdefault(identity, now) > EMPTY_LOCK_SECONDS
-
-
-def _is_another_live_process(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    except PermissionError:
-        return True
-    return pid != os.getpid()
+def _is_another_live_process(holder: bytes) -> bool:
+    return bool(_PID.fullmatch(holder)) and int(holder) != os.getpid() and is_alive(int(holder))

@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import shlex
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,11 +10,11 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from hostlatch.errors import HostlatchError
-from hostlatch.storage.cache import FileCache
-from hostlatch.storage.home import make_private_folder
+from hostlatch.storage.atomic import write_atomically
 from hostlatch.storage.lock import locked
 from hostlatch.storage.yaml_edit import rewrite
 from hostlatch.storage.yaml_tree import ContentError, Node, parse
+from hostlatch.system.files import make_private_folder, open_to_read, require_private
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
 VERSION = 1
@@ -43,12 +42,11 @@ class YamlFile(Generic[T]):
         self.path = path
         self._interpret = interpret
         self._private = private
-        self._cache = FileCache(str(path), self._load)
         self._empty = self._latest = self._parse(b"")
 
     def read(self) -> T:
         try:
-            return self._cache.get().content
+            return self._load().content
         except FileNotFoundError:
             return self._empty.content
         except OSError as error:
@@ -86,16 +84,13 @@ class YamlFile(Generic[T]):
         )
 
     def _load(self) -> _Snapshot[T]:
-        # O_NONBLOCK, or a FIFO in the file's place would hang the process.
-        with open(self.path, "rb", opener=lambda p, f: os.open(p, f | os.O_NONBLOCK)) as file:
+        # Always opened, never judged by `stat`: NFS may answer that from a cache a minute old.
+        with open_to_read(self.path) as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
                 raise HostlatchError(f"{self.path} is not a regular file. Move it away.")
-            if self._private and status.st_mode & 0o077:
-                raise HostlatchError(
-                    f"{self.path} is open to other users (mode {status.st_mode & 0o777:o}). "
-                    f"Run: chmod 600 {shlex.quote(str(self.path))}"
-                )
+            if self._private:
+                require_private(file, self.path)
             raw = file.read(min(status.st_size, MAX_FILE_BYTES) + 1)
         snapshot = self._latest
         if raw != snapshot.raw:
@@ -131,7 +126,7 @@ class YamlFile(Generic[T]):
                 f"The change was not saved: it would alter other entries of {self.path}. "
                 "Replace its YAML anchors by plain values."
             )
-        _replace_atomically(Path(os.path.realpath(self.path)), raw)
+        write_atomically(self.path, raw)
         self._latest = new
 
 
@@ -155,22 +150,3 @@ def _sections(root: Node | None) -> Sections:
                 version.start,
             )
     return sections
-
-
-def _replace_atomically(path: Path, content: bytes) -> None:
-    # One fixed name, safe under the lock: killed writers leave no growing pile of secrets.
-    draft = path.with_name(f"{path.name}.hostlatch-draft")
-    draft.unlink(missing_ok=True)
-    try:
-        with open(draft, "xb", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)

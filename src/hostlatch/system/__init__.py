@@ -1,1 +1,5 @@
-"""All that differs by platform."""
+"""All that differs by platform. `posix` and `windows` hold the two halves of the modules here."""
+
+import sys
+
+IS_WINDOWS = sys.platform == "win32"

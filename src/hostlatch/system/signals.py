@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,7 +24,9 @@ def on_stop_signals(handler: Callable[[int], None]) -> Iterator[None]:
         loop.call_soon_threadsafe(handler, number)
 
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As under nohup.
+    if sys.platform == "win32":
+        numbers.append(signal.SIGBREAK)  # Ctrl-Break.
+    elif signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As under nohup.
         numbers.append(signal.SIGHUP)
     in_main_thread = threading.current_thread() is threading.main_thread()
     previous = {number: signal.signal(number, received) for number in numbers if in_main_thread}
@@ -32,6 +35,14 @@ def on_stop_signals(handler: Callable[[int], None]) -> Iterator[None]:
     finally:
         for number, old in previous.items():
             signal.signal(number, old or signal.SIG_DFL)
+
+
+def stop_this_process() -> None:
+    """Do what SIGTERM from outside does. Any thread may call this."""
+    if sys.platform == "win32":
+        signal.raise_signal(signal.SIGTERM)  # os.kill would skip the handler here.
+    else:
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def exit_at_once(number: int) -> None:

@@ -1,0 +1,1 @@
+"""Windows, through ctypes and the standard library."""
