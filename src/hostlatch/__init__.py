@@ -9,10 +9,22 @@ if TYPE_CHECKING:
     from hostlatch import asgi, wsgi
     from hostlatch.activation import Gate
     from hostlatch.host import Host, RemoteError
+    from hostlatch.launch.embedding import Running, start
     from hostlatch.launch.own_server import announce
     from hostlatch.launch.serving import serve
 
-__all__ = ["Gate", "Host", "HostlatchError", "RemoteError", "announce", "asgi", "serve", "wsgi"]
+__all__ = [
+    "Gate",
+    "Host",
+    "HostlatchError",
+    "RemoteError",
+    "Running",
+    "announce",
+    "asgi",
+    "serve",
+    "start",
+    "wsgi",
+]
 __version__ = "0.1.0"
 
 # Loaded on first use, so that importing the package loads no server.
@@ -20,8 +32,10 @@ _MODULE_OF = {
     "Gate": "activation",
     "Host": "host",
     "RemoteError": "host",
+    "Running": "launch.embedding",
     "announce": "launch.own_server",
     "serve": "launch.serving",
+    "start": "launch.embedding",
 }
 
 if not TYPE_CHECKING:

@@ -1,16 +1,17 @@
-"""`list`, `url`, `open`, `reload` and `revoke`."""
+"""`list`, `url`, `cookie`, `stop`, `reload` and `revoke`."""
 
 import json
-import os
+import shlex
 import signal
-from pathlib import Path
 
 import httpx
 import pytest
 from websockets.exceptions import ConnectionClosed
 
 from tests.support.contract import secret_in
-from tests.support.processes import HOSTLATCH, assert_clear_error, cli
+from tests.support.processes import APPS, HOSTLATCH, accepts, assert_clear_error, cli
+
+pytestmark = pytest.mark.slow
 
 
 def listed():
@@ -20,9 +21,12 @@ def listed():
 def test_instances_are_listed_by_their_default_names_without_tokens(launch, scratch):
     assert (listed(), cli("list").stdout) == ([], "Nothing is running.\n")
     servers = {"flasky": launch("serve", "flasky:app"), "web": launch()}
-    assert listed() == [{"name": n, "port": s.port, "pid": s.pid} for n, s in servers.items()]
-    table = [line.split() for line in cli("list").stdout.splitlines()]
-    assert table[1:] == [[str(value) for value in row.values()] for row in listed()]
+    for row, (name, server) in zip(listed(), servers.items(), strict=True):
+        command = shlex.join(["hostlatch", *server.process.args[1:]])
+        assert list(row.values()) == [name, server.port, server.pid, "ready", str(APPS), command]
+    head, *table = [line.split(maxsplit=5) for line in cli("list").stdout.splitlines()]
+    assert head == ["NAME", "PORT", "PID", "STATE", "FOLDER", "COMMAND"]
+    assert table == [[str(value) for value in row.values()] for row in listed()]
     assert (scratch / "run").stat().st_mode & 0o777 == 0o700
 
     assert cli("url", "web").stdout == servers["web"].output
@@ -51,17 +55,70 @@ def test_a_socket_folder_that_others_can_enter_is_refused(scratch):
     assert_clear_error(cli("web", "--no-open", "--port", 0), "open to other users")
 
 
-def test_open_hands_the_browser_a_redirect_file(web, scratch):
-    browser = scratch / "browser"
-    browser.write_text(f'#!/bin/sh\ncp "${{1#file://}}" {scratch}/seen\n')
-    browser.chmod(0o700)
-    result = cli("open", env=os.environ | {"BROWSER": str(browser)})
-    assert result.returncode == 0
-    assert web.token not in result.stdout
-    assert web.private_url in (scratch / "seen").read_text()
-    httpx.get(web.url)
-    assert list(Path.home().glob("*.html")) == []
-    assert_clear_error(cli("open", env=os.environ | {"PATH": "", "DISPLAY": ""}), "hostlatch url")
+def test_a_strange_folder_stays_text_in_the_list(launch, scratch):
+    folder = scratch / "two\nlines\x1b[2J é"
+    folder.mkdir()
+    launch(cwd=folder)
+    assert listed()[0]["folder"] == str(folder)
+    assert r"two\nlines\x1b[2J é" in cli("list").stdout.splitlines()[1]
+
+
+def test_a_tool_that_is_starting_holds_its_port_is_listed_and_can_be_stopped(launch, scratch):
+    (scratch / "slow.py").write_text(
+        "import asyncio\n"
+        "async def app(scope, receive, send):\n"
+        "    print('starting', flush=True); await asyncio.sleep(600)"
+    )
+    slow = launch("serve", "slow:app", cwd=scratch, wait=False)
+    slow.wait_for("starting")
+    [row] = listed()
+    assert (row["state"], accepts(row["port"])) == ("starting", True)
+    for command in ("url", "open", "cookie"):
+        assert_clear_error(cli(command), "slow is still starting")
+    assert (cli("stop").returncode, slow.wait()) == (0, 0)
+
+
+def test_stop_returns_once_the_port_is_free_and_ends_no_other(launch):
+    web, app = launch(), launch("serve", "fast:app")
+    assert_clear_error(cli("stop"), "Choose one")
+    with app.client.stream("GET", "/events"):
+        assert cli("stop", "fast").stdout == f"Stopped fast (port {app.port}, pid {app.pid}).\n"
+        assert not accepts(app.port)
+    assert app.wait() == 0
+    assert [row["pid"] for row in listed()] == [web.pid]
+
+
+def test_stop_ends_an_app_that_blocks_its_loop(launch, scratch):
+    (scratch / "stuck.py").write_text(
+        "import time\n"
+        "async def app(scope, receive, send):\n"
+        "    print('stuck', flush=True); time.sleep(600)"
+    )
+    stuck = launch("serve", "stuck:app", cwd=scratch, wait=False)
+    stuck.wait_for("stuck")
+    assert (cli("stop").returncode, stuck.wait()) == (0, 128 + signal.SIGTERM)
+
+
+def test_json_is_one_line_and_url_prints_it_again(launch):
+    web = launch("web", "--json", wait=False)
+    line = web.wait_for(".*\n")[0]
+    facts = json.loads(line)
+    assert list(facts) == ["name", "port", "pid", "url", "numericUrl"]
+    assert (facts["name"], facts["pid"]) == ("web", web.pid)
+    assert facts["url"] in cli("url").stdout.splitlines()[0]
+    assert facts["numericUrl"].startswith(f"http://127.0.0.1:{facts['port']}/?token=")
+    assert httpx.get(facts["numericUrl"]).status_code == 303
+    assert cli("url", "--json").stdout == line == web.output
+    assert_clear_error(cli("url", "--json", "--numeric"), "not both")
+
+
+@pytest.mark.parametrize("host", ["localhost", "::1"])
+def test_cookie_prints_an_ordinary_login(launch, host):
+    web = launch("web", "--host", host)
+    [cookie] = cli("cookie").stdout.splitlines()
+    assert web.token not in cookie
+    assert httpx.get(web.origin, headers={"cookie": cookie}).status_code == 200
+    assert httpx.get(web.origin, headers={"authorization": f"Bearer {cookie}"}).status_code == 401
 
 
 def test_reload_reads_edited_settings_or_says_why_not(web, home):

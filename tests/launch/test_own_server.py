@@ -1,13 +1,19 @@
+import json
+import os
 import socket
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 
 from hostlatch import Gate, HostlatchError, announce
-from tests.support.processes import BIN, accepts, eventually, free_port
+from tests.support.processes import BIN, accepts, assert_clear_error, cli, eventually, free_port
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
@@ -69,12 +75,105 @@ def test_no_url_is_given_for_a_port_that_another_process_has(web, home):
         announce(Gate("t", home=home), web.port, open_browser=False)
 
 
-def test_a_server_of_this_process_may_already_be_listening(home, capsys):
-    gate = Gate("t", home=home)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-        announce(gate, port, open_browser=False)
-        announce(gate, port, open_browser=False)
-        private, numeric = eventually(lambda: capsys.readouterr().out).splitlines()
-    assert private.endswith(f" http://{gate.private_hostname(port)}:{port}/?token={gate.token}")
-    assert numeric.endswith(f" http://127.0.0.1:{port}/?token={gate.token}")
+def go_on(server):
+    with server.process.stdin as stdin:
+        stdin.write(b"\n")
+
+
+@pytest.fixture
+def script(spawn, scratch):
+    """Run lines of Python that have a `gate` and a free `port`."""
+
+    def script(*lines, **options):
+        start = [
+            "import functools, multiprocessing, os, socket, time, hostlatch",
+            "announce = functools.partial(hostlatch.announce, open_browser=False)",
+            f"gate, port = hostlatch.Gate('own'), {free_port()}",
+        ]
+        (scratch / "script.py").write_text("\n".join([*start, *lines]))
+        return spawn(sys.executable, "script.py", cwd=scratch, **options)
+
+    return script
+
+
+def test_a_server_may_already_be_listening_and_its_sockets_stay_as_they_are(script):
+    server = script(
+        "listener = socket.create_server(('127.0.0.1', port))",
+        "socket.setdefaulttimeout(5)",
+        "announce(gate, port); announce(gate, port)",
+        "input(); print('blocking:', os.get_blocking(listener.fileno()))",
+        stdin=subprocess.PIPE,
+    )
+    go_on(server)
+    assert server.wait() == 0
+    assert server.output.splitlines()[2:] == ["blocking: True"]
+
+
+def test_a_server_may_take_both_addresses_of_localhost(script):
+    server = script(
+        "announce(gate, port)",
+        "six = socket.create_server(('::1', port), family=socket.AF_INET6)",
+        "four = socket.create_server(('127.0.0.1', port)); time.sleep(600)",
+    )
+    assert accepts(server.port, "::1")
+
+
+def test_no_url_is_given_if_ipv6_is_taken_while_the_server_starts(script):
+    server = script(
+        "announce(gate, port); print(port, flush=True); input()",
+        "four = socket.create_server(('127.0.0.1', port)); time.sleep(600)",
+        stdin=subprocess.PIPE,
+        wait=False,
+    )
+    port = int(server.wait_for(r"(\d+)\n")[1])
+    assert_clear_error(cli("url"), "still starting")
+    with socket.create_server(("::1", port), family=socket.AF_INET6):
+        go_on(server)
+        server.wait_for("no link is given.* in use on ::1")
+    assert "token=" not in server.output
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_process_of_the_authors_own_may_announce(script, method):
+    server = script(
+        "def main(port):",
+        "    announce(gate, port)",
+        "    listener = socket.create_server(('127.0.0.1', port)); time.sleep(600)",
+        "if __name__ == '__main__':",
+        f"    child = multiprocessing.get_context('{method}').Process(target=main, args=[port])",
+        "    child.start(); child.join()",
+    )
+    assert cli("url", "--numeric").stdout.strip() == server.url
+    assert (cli("stop").returncode, server.wait()) == (0, 0)
+
+
+@pytest.mark.parametrize("listener", ["this process", "a child"])
+@pytest.mark.parametrize(("address", "warned"), [("0.0.0.0", True), ("127.0.0.1", False)])
+def test_listening_beyond_loopback_is_warned_about(script, listener, address, warned):
+    """The socket accepts nothing, so nothing is served to the network."""
+    server = script(
+        "announce(gate, port)",
+        "if os.fork(): os.wait(); raise SystemExit" if listener == "a child" else "",
+        f"listener = socket.create_server(('{address}', port)); input(); os._exit(0)",
+        stdin=subprocess.PIPE,
+    )
+    go_on(server)
+    assert (server.wait(), "open to the network" in server.output) == (0, warned)
+
+
+@pytest.mark.parametrize(
+    "way", [("uvicorn", 2), ("gunicorn", "--workers=2"), ("werkzeug",)], ids=str
+)
+def test_an_announced_server_is_an_instance_like_any_other(start_way, scratch, way):
+    server = start_way(*way)
+    [row] = json.loads(cli("list", "--json").stdout)
+    assert (row["name"], row["port"], row["pid"]) == ("own", server.port, server.pid)
+    assert cli("url", "own", "--numeric").stdout.strip() == server.url
+    cookie = {"cookie": cli("cookie", "own").stdout.strip()}
+    assert httpx.get(f"{server.origin}/state", headers=cookie).status_code == 200
+    assert cli("open", env=os.environ | {"BROWSER": "true"}).returncode == 0
+    assert cli("stop", "own").returncode == 0
+    server.wait()
+    assert not accepts(server.port)
+    assert cli("list").stdout == "Nothing is running.\n"
+    assert list(Path.home().glob("*.html")) == []

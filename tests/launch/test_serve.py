@@ -1,3 +1,4 @@
+import os
 import signal
 import sys
 
@@ -5,6 +6,8 @@ import httpx
 import pytest
 
 from tests.support.processes import APPS, assert_clear_error, cli
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
@@ -21,6 +24,18 @@ from tests.support.processes import APPS, assert_clear_error, cli
 )
 def test_a_bad_target_is_explained(target, phrase):
     assert_clear_error(cli("serve", target, "--port", 0, cwd=APPS), phrase)
+
+
+@pytest.mark.parametrize("framework", ["aiohttp", "tornado"])
+def test_an_app_that_needs_its_own_server_is_told_its_adapter(scratch, framework):
+    (scratch / "app.py").write_text(
+        f"from {framework}.web import Application\nclass Mine(Application): pass\napp = Mine()"
+    )
+    result = cli(
+        "serve", "app:app", "--port", 0, cwd=scratch, env=os.environ | {"PYTHONWARNINGS": "ignore"}
+    )
+    assert_clear_error(result, f"hostlatch.{framework}.protect(app, gate)")
+    assert "factory" not in result.stderr
 
 
 def test_the_apps_own_import_error_keeps_its_traceback(scratch):

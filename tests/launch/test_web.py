@@ -5,7 +5,6 @@ import re
 import signal
 import socket
 import sys
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
@@ -15,7 +14,6 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from hostlatch import __version__
-from hostlatch.launch.browser import RedirectFile
 from tests.support.contract import secret_in
 from tests.support.processes import (
     HOSTLATCH,
@@ -27,6 +25,8 @@ from tests.support.processes import (
     is_alive,
 )
 from tests.support.servers import tcp_relay
+
+pytestmark = pytest.mark.slow
 
 DESCRIBE = envelope("settings/describe", {"args": {}})
 
@@ -195,54 +195,3 @@ def test_help_and_version(spawn):
     assert cli("--version").stdout == f"hostlatch {__version__}\n"
     assert "--trusted-host" in cli("web", "--help").stdout
     spawn(sys.executable, "-m", "hostlatch", "--help", wait=False).wait_for("Usage: hostlatch")
-
-
-@pytest.fixture
-def browser(scratch):
-    """A browser that notes its arguments, and then never gets anywhere."""
-    script, notes = scratch / "browser", scratch / "arguments"
-    script.write_text(f'#!/bin/sh\necho "$@" > {notes}.new; mv {notes}.new {notes}; sleep 5\n')
-    script.chmod(0o700)
-    return {"BROWSER": str(script)}, notes
-
-
-@pytest.mark.parametrize("ending", ["use", "exit"])
-def test_the_browser_gets_a_private_file_that_goes_away(spawn, browser, ending):
-    env, notes = browser
-    web = spawn(HOSTLATCH, "web", "--port", 0, env=env)
-    eventually(notes.exists)
-    redirect = Path(notes.read_text().strip().removeprefix("file://"))
-    assert (redirect.parent, redirect.name.startswith(".")) == (Path.home(), False)
-    assert redirect.stat().st_mode & 0o777 == 0o600
-    assert web.private_url in redirect.read_text()
-    for child in psutil.Process(web.pid).children(recursive=True):
-        assert web.token not in str(child.cmdline()) + str(child.environ())
-    httpx.get(web.url) if ending == "use" else web.stop()
-    assert not redirect.exists()
-
-
-def test_an_unused_redirect_file_times_out(monkeypatch):
-    monkeypatch.setattr("hostlatch.launch.browser.REDIRECT_SECONDS", 0.1)
-    redirect = RedirectFile("http://localhost/")
-    assert redirect.path.read_text()
-    eventually(lambda: not redirect.path.exists())
-
-
-def test_no_browser_is_opened_under_ssh(spawn, browser):
-    env, notes = browser
-    web = spawn(HOSTLATCH, "web", "--port", 0, env=env | {"SSH_CONNECTION": "a 1 b 22"})
-    assert web.client.get("/").status_code == 200
-    assert (psutil.Process(web.pid).children(), notes.exists()) == ([], False)
-
-
-def test_a_missing_or_text_only_browser_changes_nothing(spawn, browser, scratch):
-    _, notes = browser
-    (scratch / "browser").rename(scratch / "lynx")
-    web = spawn(
-        HOSTLATCH, "web", "--port", 0, env={"PATH": scratch, "TERM": "xterm", "DISPLAY": ""}
-    )
-    assert web.client.get("/").status_code == 200
-    eventually(
-        lambda: not psutil.Process(web.pid).children() and not list(Path.home().glob("*.html"))
-    )
-    assert (len(web.output.splitlines()), notes.exists()) == (2, False)

@@ -58,3 +58,10 @@ def tcp_relay(target_port):
             copy(target, client)
 
     return serving(handle)
+
+
+async def hello(scope, receive, send):
+    """The smallest ASGI app."""
+    if scope["type"] == "http":
+        await send({"type": "http.response.start", "status": 200, "headers": []})
+        await send({"type": "http.response.body", "body": b"hello"})

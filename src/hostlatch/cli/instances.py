@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 
 import click
 
 from hostlatch.cli.launching import WEB, web_home
 from hostlatch.errors import HostlatchError
 from hostlatch.instances import control, directory
-from hostlatch.launch import browser
 from hostlatch.launch.links import Links
 
 
@@ -22,39 +22,85 @@ def _selector(command: Callable[..., None]) -> Callable[..., None]:
 def list_instances(as_json: bool) -> None:
     """List your running instances."""
     found = control.survey()
-    rows = [{"name": each.name, "port": each.port, "pid": each.pid} for each in found.instances]
-    if as_json:
-        click.echo(json.dumps(rows))
-    elif rows:
-        width = max(len("NAME"), *(len(each.name) for each in found.instances))
-        click.echo(f"{'NAME':{width}}  PORT   PID")
-        for each in found.instances:
-            click.echo(f"{each.name:{width}}  {each.port:<5}  {each.pid}")
-    else:
-        click.echo("Nothing is running.")
+    rows = [_row(instance) for instance in found.instances]
+    click.echo(json.dumps(rows) if as_json else _table(rows) if rows else "Nothing is running.")
     if found.silent_pids:
         click.echo(directory.describe_silent(found), err=True)
+
+
+def _row(instance: control.Instance) -> dict[str, object]:
+    return {
+        "name": instance.name,
+        "port": instance.port,
+        "pid": instance.pid,
+        "state": "ready" if instance.ready else "starting",
+        "folder": instance.folder,
+        "command": instance.command,
+    }
+
+
+def _table(rows: list[dict[str, object]]) -> str:
+    lines = [list(map(str.upper, rows[0])), *(list(map(_cell, row.values())) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def _cell(value: object) -> str:
+    """A folder or an argument may hold line breaks and terminal codes."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(value))
 
 
 @click.command()
 @_selector
 @click.option("--numeric", is_flag=True, help="Print only the 127.0.0.1 URL, for scripts.")
-def url(name: str | None, port: int | None, numeric: bool) -> None:
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON.")
+def url(name: str | None, port: int | None, numeric: bool, as_json: bool) -> None:
     """Print an instance's launch URLs again."""
-    links = Links(**directory.one_instance(name, port).ask("links"))
-    click.echo(links.numeric if numeric else links.announcement().rstrip())
+    from hostlatch.launch import printing, ssh
+
+    if numeric and as_json:
+        raise click.UsageError("Give --numeric or --json, not both. The JSON has both URLs.")
+    instance = directory.one_instance(name, port)
+    links = Links(**instance.ask("links"))
+    if numeric:
+        printing.print_secret(links.numeric)
+    elif as_json:
+        printing.print_secret(links.as_json(instance.port, instance.pid))
+    else:
+        printing.print_secret(links.as_text())
+        if ssh.is_remote_shell():
+            printing.say(ssh.tunnel_advice(instance.port))
 
 
 @click.command("open")
 @_selector
 def open_instance(name: str | None, port: int | None) -> None:
     """Open an instance in your browser, signed in."""
+    from hostlatch.system.desktop import open_page
+
     instance = directory.one_instance(name, port)
-    exposed = browser.argv_is_exposed()
-    target = instance.ask("redirect") if exposed else instance.ask("links")["private"]
-    if not browser.start_browser(target):
-        raise HostlatchError("Found no browser. Run `hostlatch url` and open the link yourself.")
+    if not open_page(Path(instance.ask("hand-off"))):
+        raise HostlatchError("No browser opened. Run `hostlatch url` and open the link yourself.")
     click.echo(f"Opened {instance}.")
+
+
+@click.command()
+@_selector
+def cookie(name: str | None, port: int | None) -> None:
+    """Sign in at the 127.0.0.1 URL, and print the Cookie header's value."""
+    from hostlatch.launch.client import sign_in
+    from hostlatch.launch.printing import print_secret
+
+    print_secret(sign_in(Links(**directory.one_instance(name, port).ask("links"))))
+
+
+@click.command()
+@_selector
+def stop(name: str | None, port: int | None) -> None:
+    """End an instance, and wait until it has gone."""
+    instance = directory.one_instance(name, port)
+    instance.stop()
+    click.echo(f"Stopped {instance}.")
 
 
 @click.command()
@@ -85,4 +131,4 @@ def revoke(name: str | None, port: int | None, home: str | None) -> None:
     click.echo("A server that hostlatch did not launch keeps its old logins until you restart it.")
 
 
-COMMANDS = [list_instances, url, open_instance, reload, revoke]
+COMMANDS = [list_instances, url, open_instance, cookie, stop, reload, revoke]

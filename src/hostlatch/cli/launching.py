@@ -8,13 +8,13 @@ from typing import Any
 
 import click
 
-from hostlatch.launch.ports import DEFAULT_PORT
-
 WEB = "web"
 
 _LAUNCH_OPTIONS = [
     click.option(
-        "--port", type=int, default=DEFAULT_PORT, show_default=True, help="0 picks a free one."
+        "--port",
+        type=int,
+        help="0 picks any.  [default: last time's, else 3080, else the next free one]",
     ),
     click.option(
         "--host", metavar="ADDRESS", help="A loopback address.  [default: 127.0.0.1, ::1]"
@@ -37,6 +37,16 @@ _LAUNCH_OPTIONS = [
         type=float,
         metavar="DAYS",
         help="How long a login lasts.  [default: 30]",
+    ),
+    click.option("--path", metavar="/PATH", help="Where the launch link leads.  [default: /]"),
+    click.option("--title", metavar="TEXT", help="What the sign-in page calls the tool."),
+    click.option("--advice", metavar="TEXT", help="How the sign-in page says to get a link."),
+    click.option(
+        "--json",
+        "output",
+        is_flag=True,
+        callback=lambda _context, _option, given: "json" if given else "text",
+        help="Print the links as one line of JSON.",
     ),
 ]
 

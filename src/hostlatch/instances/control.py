@@ -1,9 +1,10 @@
 """How the CLI talks to running launchers: a command in, a JSON line out."""
 
 import json
+import time
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from hostlatch.system import channel
 # A reload may have to wait for the credentials lock.
 _COMMAND_SECONDS = 45.0
 _DESCRIBE_SECONDS = 3.0
+_STOP_SECONDS = 10.0
 
 Commands = Mapping[str, Callable[[], object]]
 
@@ -39,6 +41,9 @@ class Instance:
     port: int
     pid: int
     home: str | None
+    ready: bool = True
+    folder: str = ""
+    command: str = ""
 
     def __str__(self) -> str:
         return f"{self.name} (port {self.port}, pid {self.pid})"
@@ -48,6 +53,25 @@ class Instance:
             return _ask(self.endpoint, command, _COMMAND_SECONDS)
         except OSError:
             raise HostlatchError(f"{self} did not answer. Restart it.") from None
+
+    def stop(self) -> None:
+        """Return once it has ended."""
+        with suppress(OSError):  # It may end before it has answered.
+            _ask(self.endpoint, "stop", _DESCRIBE_SECONDS)
+        deadline = time.monotonic() + _STOP_SECONDS
+        while not self._is_gone():
+            if time.monotonic() > deadline:
+                raise HostlatchError(
+                    f"{self} is still shutting down. Stop it again, or end that process."
+                )
+            time.sleep(0.02)
+
+    def _is_gone(self) -> bool:
+        try:
+            _ask(self.endpoint, "describe", _DESCRIBE_SECONDS)
+        except OSError as error:
+            return isinstance(error, channel.GoneError)
+        return False
 
 
 @dataclass(frozen=True)
@@ -66,8 +90,9 @@ def survey() -> Survey:
         except OSError:
             found.silent_pids.append(str(endpoint.pid))
         else:
-            name, port, pid, home = (facts[key] for key in ("name", "port", "pid", "home"))
-            found.instances.append(Instance(endpoint, name, port, pid, home))
+            # Each tool brings its own hostlatch, which may be older or newer than this one.
+            known = {each.name: facts[each.name] for each in fields(Instance) if each.name in facts}
+            found.instances.append(Instance(endpoint, **known))
     found.instances.sort(key=lambda instance: (instance.name, instance.port))
     return found
 

@@ -26,7 +26,7 @@ def no_match(found: Survey) -> HostlatchError:
         return HostlatchError(describe_silent(found))
     if found.instances:
         return HostlatchError(f"No such instance. Running: {_listed(found.instances)}.")
-    return HostlatchError("Nothing is running that hostlatch launched. Start your tool again.")
+    return HostlatchError("Nothing is running. Start your tool again.")
 
 
 def ambiguous(instances: list[Instance]) -> HostlatchError:

@@ -1,19 +1,19 @@
-"""The one launcher behind `web`, `serve`, `run` and `hostlatch.serve()`."""
+"""The one launcher behind `web`, `serve`, `run`, `hostlatch.serve()` and `hostlatch.start()`."""
 
 import asyncio
-import os
-from collections.abc import Coroutine
-from contextlib import ExitStack
-from dataclasses import asdict
+import socket
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import Future, InvalidStateError
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self, TypeVar
 
 from hostlatch.activation import Gate
-from hostlatch.errors import HostlatchError
 from hostlatch.gate.rules import DEFAULT_COOKIE_DAYS
 from hostlatch.gate.token import new_token
 from hostlatch.instances import control
 from hostlatch.launch.announcer import Announcer
 from hostlatch.launch.options import LaunchOptions
+from hostlatch.launch.port_choice import bind_chosen_port
 from hostlatch.launch.ports import bind
 from hostlatch.server.server import Server
 from hostlatch.system.network import new_event_loop
@@ -22,14 +22,14 @@ from hostlatch.system.signals import exit_at_once, on_stop_signals
 T = TypeVar("T")
 
 
-def launch_gate(name: str, options: LaunchOptions) -> Gate:
+def launch_gate(name: str, options: LaunchOptions, token: str | None = None) -> Gate:
     days = options.cookie_max_age_days
     return Gate(
         name,
         home=options.home,
         trusted_hosts=options.trusted_hosts or (),
         cookie_max_age_days=DEFAULT_COOKIE_DAYS if days is None else days,
-        token=new_token(),  # Never one that an ancestor handed to its workers.
+        token=token or new_token(),  # Never one that an ancestor handed to its workers.
     )
 
 
@@ -43,67 +43,76 @@ class Launch:
     def __init__(self, gate: Gate, options: LaunchOptions, commands: control.Commands) -> None:
         self._gate = gate
         self._options = options
-        self._commands = commands
+        self._commands = {"stop": self.stop, **commands}
+        # These two cross threads, which asyncio's events cannot.
+        self.announced: Future[None] = Future()
+        self._stopped: Future[None] = Future()
 
     def __enter__(self) -> Self:
+        gate, options = self._gate, self._options
+        if options.port is None and gate.home is not None:
+            binding = bind_chosen_port(options.host, gate.name, gate.home)
+        else:
+            binding = bind(options.host, options.port)
+        self.port, self.sockets = binding.port, binding.listening
         with ExitStack() as cleanup:
-            self._binding = bind(self._options.host, self._options.port)
-            cleanup.enter_context(self._binding.cleanup)
-            self.port = self._binding.port
-            self._announcer = Announcer(self._gate, self._binding.address, self.port)
-            cleanup.enter_context(control.listening({**self._usual_commands(), **self._commands}))
+            cleanup.enter_context(binding.cleanup)
+            self.announcer = Announcer(gate, binding.address, self.port, options, self._commands)
+            cleanup.enter_context(self.announcer)
+            # The port is free by the time that `hostlatch stop` sees the channel close.
+            cleanup.enter_context(binding.cleanup)
             self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
+    def stop(self) -> None:
+        """End `serve_until`, from any thread."""
+        with suppress(InvalidStateError):
+            self._stopped.set_result(None)
+
     async def serve_until(self, stop: asyncio.Event, server: Server) -> None:
         """The server's app must already be behind the gate."""
-        serving = asyncio.create_task(server.serve(self._binding.listening))
+        stopped = asyncio.wrap_future(self._stopped)
+        stopped.add_done_callback(lambda _: stop.set())
         try:
-            await first_of(serving, stop, server.ready)
-            if server.ready.is_set():
-                self._announcer.announce(open_browser=self._options.open_browser)
-                await first_of(serving, stop)
+            await serve_sockets(server, self.sockets, stop, self._announce)
         finally:
-            self._announcer.remove_redirects()
-            server.should_exit = True
-            if not server.ready.is_set():
-                serving.cancel()  # The app's start-up may never end.
-            await asyncio.wait([serving])
-        if not serving.cancelled():
-            serving.result()
+            stopped.cancel()
 
-    def _usual_commands(self) -> control.Commands:
-        gate, announcer = self._gate, self._announcer
-
-        def revoke() -> None:
-            with gate.reloading(renew_token=True):
-                announcer.remove_redirects()
-
-        home = str(gate.home) if gate.home else None
-        facts = {"name": gate.name, "port": self.port, "pid": os.getpid(), "home": home}
-        return {
-            "describe": lambda: facts,
-            "links": lambda: asdict(announcer.links()),
-            "redirect": announcer.redirect_url,
-            "reload": gate.reload,
-            "revoke": revoke,
-        }
+    def _announce(self) -> None:
+        self.announcer.announce()
+        self.announced.set_result(None)
 
 
-async def serve_until_signal(launch: Launch, server: Server) -> None:
-    """A second signal does not wait for the app to shut down."""
+async def serve_sockets(
+    server: Server, sockets: list[socket.socket], stop: asyncio.Event, on_ready: Callable[[], None]
+) -> None:
+    serving = asyncio.create_task(server.serve(sockets))
+    try:
+        await first_of(serving, stop, server.ready)
+        if server.ready.is_set():
+            on_ready()
+            await first_of(serving, stop)
+    finally:
+        server.should_exit = True
+        if not server.ready.is_set():
+            serving.cancel()  # The app's start-up may never end.
+        await asyncio.wait([serving])
+    if not serving.cancelled():
+        serving.result()
+
+
+@contextmanager
+def stop_signals() -> Iterator[asyncio.Event]:
+    """The first signal sets the event. A second one does not wait for the app to shut down."""
     stop = asyncio.Event()
     with on_stop_signals(lambda number: exit_at_once(number) if stop.is_set() else stop.set()):
-        await launch.serve_until(stop, server)
+        yield stop
 
 
 def run_loop(main: Coroutine[Any, Any, T]) -> T:
-    if asyncio._get_running_loop() is not None:
-        main.close()
-        raise HostlatchError("serve() runs its own event loop. Call it from a plain thread.")
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
         return runner.run(main)
 

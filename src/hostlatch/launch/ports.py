@@ -19,7 +19,7 @@ class PortInUseError(HostlatchError):
     def __init__(self, address: str, port: int) -> None:
         super().__init__(
             f"Port {port} is in use on {address}. Stop what holds it (`hostlatch list` shows "
-            "hostlatch's own), or choose another port (--port 0 picks a free one)."
+            "hostlatch's own), or choose another port. Without --port, hostlatch picks one."
         )
 
 
@@ -31,10 +31,9 @@ class Binding:
     cleanup: ExitStack
 
 
-def bind(host: str | None, port: int) -> Binding:
+def bind(host: str | None, port: int | None) -> Binding:
     """Listen on `host`, and keep others off 127.0.0.1 and ::1, where `*.localhost` leads."""
-    address = _loopback_address(host)
-    checked_port(port, lowest=0)
+    address, port = loopback_address(host), port or 0
     # A free IPv4 port may happen to be taken on ::1.
     for _ in range(20 if port == 0 else 0):
         try:
@@ -45,7 +44,7 @@ def bind(host: str | None, port: int) -> Binding:
 
 
 def checked_port(port: int, *, lowest: int) -> None:
-    if not isinstance(port, int) or not lowest <= port <= 65535:
+    if type(port) is not int or not lowest <= port <= 65535:
         raise HostlatchError(f"{port!r} is not a port. Give a number from {lowest} to 65535.")
 
 
@@ -54,7 +53,8 @@ def hold(address: str, port: int) -> socket.socket | None:
     return _take(held_socket, address, port)
 
 
-def _loopback_address(host: str | None) -> str | None:
+def loopback_address(host: str | None) -> str | None:
+    """Return the one address that `host` names, or None for both of localhost's."""
     if host is None or host.lower() == "localhost":
         return None
     if host in (IPV6, f"[{IPV6}]"):
