@@ -12,7 +12,7 @@ from hostlatch.instances import control, directory
 from hostlatch.launch.links import Links
 
 
-def _selector(command: Callable[..., None]) -> Callable[..., None]:
+def selector(command: Callable[..., None]) -> Callable[..., None]:
     port = click.option("--port", type=int, help="Choose among instances of one name.")
     return click.argument("name", required=False)(port(command))
 
@@ -51,7 +51,7 @@ def _cell(value: object) -> str:
 
 
 @click.command()
-@_selector
+@selector
 @click.option("--numeric", is_flag=True, help="Print only the 127.0.0.1 URL, for scripts.")
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON.")
 def url(name: str | None, port: int | None, numeric: bool, as_json: bool) -> None:
@@ -73,7 +73,7 @@ def url(name: str | None, port: int | None, numeric: bool, as_json: bool) -> Non
 
 
 @click.command("open")
-@_selector
+@selector
 def open_instance(name: str | None, port: int | None) -> None:
     """Open an instance in your browser, signed in."""
     from hostlatch.system.desktop import open_page
@@ -85,7 +85,7 @@ def open_instance(name: str | None, port: int | None) -> None:
 
 
 @click.command()
-@_selector
+@selector
 def cookie(name: str | None, port: int | None) -> None:
     """Sign in at the 127.0.0.1 URL, and print the Cookie header's value."""
     from hostlatch.launch.client import sign_in
@@ -95,7 +95,7 @@ def cookie(name: str | None, port: int | None) -> None:
 
 
 @click.command()
-@_selector
+@selector
 def stop(name: str | None, port: int | None) -> None:
     """End an instance, and wait until it has gone."""
     instance = directory.one_instance(name, port)
@@ -104,7 +104,7 @@ def stop(name: str | None, port: int | None) -> None:
 
 
 @click.command()
-@_selector
+@selector
 def reload(name: str | None, port: int | None) -> None:
     """Make an instance read its settings and secret again."""
     instance = directory.one_instance(name, port)
@@ -116,7 +116,7 @@ def reload(name: str | None, port: int | None) -> None:
 
 
 @click.command()
-@_selector
+@selector
 @click.option("--home", metavar="FOLDER", help="Revoke the logins of this home.")
 def revoke(name: str | None, port: int | None, home: str | None) -> None:
     """End every login and launch URL of a tool."""

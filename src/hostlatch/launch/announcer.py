@@ -73,13 +73,17 @@ class Announcer:
         self._print_links()
         if ssh.is_remote_shell():
             self._note(ssh.tunnel_advice(self._port))
-        elif self._options.open_browser:
+        self.open_browser()
+
+    def open_browser(self) -> None:
+        """Open the announced link without waiting, unless the user wants no browser here."""
+        if self._options.open_browser and not ssh.is_remote_shell():
             try:
                 page = self._hand_off()
             except HostlatchError as error:
                 self._note(str(error))
             else:
-                threading.Thread(target=self._open_browser, args=[page], daemon=True).start()
+                threading.Thread(target=self._show, args=[page], daemon=True).start()
 
     def _ready_links(self) -> Links:
         if self._announced_token is None:
@@ -112,7 +116,7 @@ class Announcer:
         if self._options.output != "none":
             say(text)
 
-    def _open_browser(self, page: Path) -> None:
+    def _show(self, page: Path) -> None:
         from hostlatch.system.desktop import open_page  # Slow to import, and often not needed.
 
         if not open_page(page):

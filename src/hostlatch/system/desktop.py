@@ -15,8 +15,11 @@ _TEXT_ONLY = {"www-browser", "elinks", "links", "lynx", "w3m"}
 _WINDOWS_OPENER = ["rundll32.exe", "url.dll,FileProtocolHandler"]
 
 
-def open_page(page: Path) -> bool:
-    """Show a local page in the user's browser. Return whether one took it."""
+def open_page(page: Path | str) -> bool:
+    """Show a file or a URL in the user's browser. Return whether one took it.
+
+    Other users can read the URL, in the browser's command line.
+    """
     return any(_opens(browser, page) for browser in _browsers())
 
 
@@ -31,15 +34,16 @@ def _browsers() -> Iterator[webbrowser.BaseBrowser]:
     yield from map(webbrowser.get, vars(webbrowser)["_tryorder"])
 
 
-def _opens(browser: webbrowser.BaseBrowser, page: Path) -> bool:
+def _opens(browser: webbrowser.BaseBrowser, page: Path | str) -> bool:
+    url = page.as_uri() if isinstance(page, Path) else page
     if not isinstance(browser, webbrowser.GenericBrowser | webbrowser.UnixBrowser):
-        return browser.open(page.as_uri())  # The system's own, on Windows and macOS.
+        return browser.open(url)  # The system's own, on Windows and macOS.
     if browser.basename in _TEXT_ONLY:
         return False
     # The module's own `open` shares our terminal, and does not wait to see whether it failed.
     try:
-        for_windows = _is_wsl() and browser.name.lower().endswith(".exe")
-        url = _windows_url(page) if for_windows else page.as_uri()
+        if isinstance(page, Path) and _is_wsl() and browser.name.lower().endswith(".exe"):
+            url = _windows_url(page)
         return _starts([browser.name, *(word.replace("%s", url) for word in browser.args)])
     except (OSError, subprocess.CalledProcessError):
         return False
