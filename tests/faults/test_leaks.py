@@ -3,13 +3,16 @@ from pathlib import Path
 
 import httpx
 import psutil
+import pytest
 
 from tests.support.contract import secret_in
 from tests.support.cookies import b64
 from tests.support.mux import items, open_stream
-from tests.support.processes import cli
+from tests.support.processes import cli, free_port
 from tests.support.servers import mock_provider
 from tests.support.ways_in import UVICORN
+
+pytestmark = pytest.mark.slow
 
 KEY = "sk-a-stored-key"
 
@@ -19,7 +22,7 @@ def test_a_full_run_shows_each_secret_only_where_it_belongs(spawn, launch, scrat
     opener.write_text(f'#!/bin/sh\necho "$@" $(env) >> {scratch}/opened\n')
     opener.chmod(0o700)
     tool = launch("serve", "tool:host")
-    wrapped = launch("run", "--name", "wrapped", "--", *UVICORN, "--port", 8123)
+    wrapped = launch("run", "--name", "wrapped", "--", *UVICORN, "--port", free_port())
     replies = []
     tool.client.event_hooks["response"].append(lambda reply: replies.append(reply.read().decode()))
 

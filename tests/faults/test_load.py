@@ -15,6 +15,8 @@ from websockets.asyncio.client import connect
 from tests.support.contract import raw_request
 from tests.support.processes import eventually
 
+pytestmark = pytest.mark.slow
+
 HEAD = b"GET /hostlatch.js HTTP/1.1\r\nHost: localhost\r\n"
 POST = b"POST /api/a/b HTTP/1.1\r\nHost: localhost\r\n"
 CHUNKED = POST + b"Transfer-Encoding: chunked\r\n\r\n"

@@ -1,79 +1,132 @@
-"""uvicorn, embedded: on our sockets, with our limits, and without its signal handling."""
+"""uvicorn, embedded: on our sockets, with our limits, and leaving signals and logging alone."""
 
 import asyncio
-import logging
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any, ClassVar, cast
 
 import uvicorn
-import websockets.http11
+from uvicorn.lifespan.on import LifespanOn
 
+from hostlatch import threads
 from hostlatch.activation import Gate
 from hostlatch.asgi.adapter import is_signed_in
 from hostlatch.errors import HostlatchError
-from hostlatch.messages.asgi import App, Scope
-from hostlatch.server.protocol import MAX_CONNECTIONS, MAX_HEAD_BYTES, BoundedProtocol
-from hostlatch.system.network import allow_descriptors
+from hostlatch.messages.asgi import App
+from hostlatch.server import limits
+from hostlatch.server.connection import Connection
+from hostlatch.server.hooks import require_uvicorn_hooks
+from hostlatch.server.log import logger
 
-MAX_FRAME_BYTES = 16 * 1024 * 1024
-_GRACE_SECONDS = 1
-# What strangers can provoke at will, what we do on purpose, and what we say ourselves.
-_NOT_WORTH_LOGGING = (
-    "Invalid HTTP request",
-    "Unsupported upgrade request",
-    "ASGI callable returned without completing response",
-    "Application startup failed",
-    "Cancel %s running task",
-)
+_GRACE_SECONDS = 1.0
+_UNWIND_SECONDS = 0.5
+_POLL_SECONDS = 0.002
 
 
 class Server(uvicorn.Server):
-    def __init__(self, app: App, gate: Gate, max_frame_bytes: int = MAX_FRAME_BYTES) -> None:
+    """`app` must already be behind `gate`. Several may run in one process, each in its own loop."""
+
+    _running: ClassVar[set["Server"]] = set()
+
+    def __init__(
+        self,
+        app: App,
+        gate: Gate,
+        max_message_bytes: int = limits.MAX_MESSAGE_BYTES,
+        connection_class: type[Connection] = Connection,
+    ) -> None:
+        require_uvicorn_hooks()
         config = uvicorn.Config(
             app,
-            http=BoundedProtocol,
-            ws="websockets-sansio",
-            ws_max_size=max_frame_bytes,
-            ws_per_message_deflate=False,
+            http=cast(Any, self._connect),
+            ws="none",
+            ws_max_size=max_message_bytes,
             interface="asgi3",
+            workers=1,
             proxy_headers=False,
             server_header=False,
-            access_log=False,
             log_config=None,
-            log_level=logging.WARNING,
-            timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         super().__init__(config)
-        self._gate = gate
         self.ready = asyncio.Event()
-        logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
-        # Other apps' cookies easily pass the 8 KiB that websockets allows a header.
-        websockets.http11.MAX_LINE_LENGTH = MAX_HEAD_BYTES
-        allow_descriptors(2 * MAX_CONNECTIONS)
+        self._stopping = asyncio.Event()
+        self._connection_class = connection_class
+        self._connections = cast(set[Connection], self.server_state.connections)
+        self._is_signed_in = partial(is_signed_in, gate)
 
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield
+    def stop(self) -> None:
+        """Call this in the server's loop. `serve` then returns."""
+        self._stopping.set()
 
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        self.config.load()
+        self.lifespan = LifespanOn(self.config)
+        self.lifespan.logger = logger
+        self._running.add(self)
         try:
-            await super().startup(sockets)
-        except SystemExit:
-            raise HostlatchError("The app failed to start; its own error is above.") from None
-        self.ready.set()
+            with suppress(SystemExit):
+                await self.startup(sockets)
+            if not self.started:
+                raise HostlatchError("The app failed to start; its own error is above.")
+            self.ready.set()
+            await self._tick_until_stopped()
+            await self._end_connections()
+            await self.lifespan.shutdown()
+        finally:
+            self._running.discard(self)
+            workers = threads.dismiss_workers()
+            await _until(lambda: not any(each.is_alive() for each in workers), _UNWIND_SECONDS)
 
-    async def on_tick(self, counter: int) -> bool:
-        if counter % 10 == 0:
-            for connection in list(self.server_state.connections):
-                if isinstance(connection, BoundedProtocol):
-                    connection.tick(self._is_signed_in)
-        return await super().on_tick(counter)
+    async def _tick_until_stopped(self) -> None:
+        # On every tenth count, which 0 is, uvicorn renews its Date header.
+        while not (self._stopping.is_set() or await self.on_tick(0)):
+            for connection in list(self._connections):
+                connection.tick(self._is_signed_in)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), 1)
 
-    def _is_signed_in(self, scope: Scope) -> bool:
-        return is_signed_in(self._gate, scope)
+    async def _end_connections(self) -> None:
+        connections, tasks = self._connections, self.server_state.tasks
+        for listener in self.servers:
+            listener.close()
+        await asyncio.sleep(0)  # For connections that were accepted just now to be counted.
+        for connection in list(connections):
+            connection.shutdown()
+        await _until(lambda: not (connections or tasks), _GRACE_SECONDS)
+        for connection in list(connections):
+            connection.transport.abort()
+        for task in tasks:
+            task.cancel()
+        await _until(lambda: not (connections or tasks), _UNWIND_SECONDS)
+
+    def _connect(self, **arguments: Any) -> asyncio.Protocol:
+        count = len(self._connections)
+        room = limits.room_for(count, len(self._running))
+        if count >= room and not self._drop(max(count - room + 1, room // 8)):
+            return _TurnedAway()
+        return self._connection_class(**arguments)
+
+    def _drop(self, wanted: int) -> int:
+        """Drop connections that no signed-in user waits for, many at once so floods stay cheap."""
+        by_claim = sorted(self._connections, key=Connection.claim_to_stay)
+        unused = (each for each in by_claim if not each.is_in_use(self._is_signed_in))
+        dropped = list(islice(unused, wanted))
+        for connection in dropped:
+            self._connections.discard(connection)
+            connection.transport.abort()
+        return len(dropped)
 
 
-def _is_worth_logging(record: logging.LogRecord) -> bool:
-    cancelled = record.exc_info and record.exc_info[0] is asyncio.CancelledError
-    return not cancelled and not str(record.msg).startswith(_NOT_WORTH_LOGGING)
+class _TurnedAway(asyncio.Protocol):
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        transport.close()
+
+
+async def _until(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        await asyncio.sleep(_POLL_SECONDS)
