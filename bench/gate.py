@@ -17,7 +17,8 @@ from bench.browser import fetch_headers
 from bench.report import COMPARISON, compare, print_head
 from hostlatch import Gate, asgi, wsgi
 from hostlatch.credentials import MemoryCredentials
-from hostlatch.gate.cookie import Claims, cookie_name
+from hostlatch.credentials.signing import load_secret
+from hostlatch.gate.cookie import Claims, Signer, cookie_name
 
 AUTHORITY = "127.0.0.1:3080"
 REQUESTS = 100
@@ -36,9 +37,10 @@ def bare_wsgi(environ: Any, start_response: Any) -> list[bytes]:
 
 
 def our_cookies(gate: Gate) -> Iterator[str]:
+    signer = Signer(load_secret(gate.credentials))
     issued = time.time_ns() // 1_000_000
     while issued := issued - 1:
-        value = gate.policy.signer.sign(Claims(1, AUTHORITY, issued, issued + 86_400_000))
+        value = signer.sign(Claims(1, AUTHORITY, issued, issued + 86_400_000))
         yield f"{cookie_name(AUTHORITY).decode()}={value.decode()}"
 
 

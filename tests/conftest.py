@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from hostlatch.system import IS_WINDOWS
+
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.browsers import chromium, page  # noqa: E402, F401
@@ -18,12 +20,13 @@ _REAL_CACHE = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
 @pytest.fixture(autouse=True)
 def scratch(monkeypatch):
     """A user with an empty home. Short paths, since they have to hold Unix sockets."""
-    folder = Path(tempfile.mkdtemp(prefix="hl-", dir="/tmp")).resolve()
+    folder = Path(tempfile.mkdtemp(prefix="hl-", dir=None if IS_WINDOWS else "/tmp")).resolve()
     (folder / "user").mkdir()
     for name in list(os.environ):
         if name.startswith(("SSH_", "XDG_", "DSH_", "HOSTLATCH_SEALED_", "BROWSER")):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(folder / "user"))
+    for name in ("HOME", "USERPROFILE", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(name, str(folder / "user"))
     monkeypatch.setenv("XDG_CACHE_HOME", _REAL_CACHE)
     monkeypatch.setenv("HOSTLATCH_RUNTIME_DIR", str(folder / "run"))
     monkeypatch.setenv("SHELL", "/bin/sh")

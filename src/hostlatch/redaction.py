@@ -5,9 +5,14 @@ import re
 from collections.abc import MutableMapping
 
 _SERVER_LOGGERS = (
+    "aiohttp.access",
+    "django.channels.server",
     "django.server",
     "gunicorn.access",
     "gunicorn.error",
+    "hypercorn.access",
+    "tornado.access",
+    "tornado.general",
     "uvicorn.access",
     "uvicorn.error",
     "werkzeug",

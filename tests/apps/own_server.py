@@ -21,7 +21,7 @@ def asgi_app():
 def wsgi_app():
     from flasky import app
 
-    app.wsgi_app = hostlatch.wsgi.protect(app.wsgi_app, gate, public=PUBLIC)
+    hostlatch.wsgi.protect(app, gate, public=PUBLIC)
     return app
 
 

@@ -13,6 +13,8 @@ import yaml
 from hostlatch import Host, HostlatchError
 from hostlatch.credentials.file import FileCredentials
 from hostlatch.credentials.signing import load_secret
+from hostlatch.gate.landing import checked_landing_path
+from hostlatch.messages.asgi import USER_KEY
 from hostlatch.storage.yaml_edit import rewrite
 from hostlatch.storage.yaml_tree import parse
 from tests.credentials.test_file import AWKWARD, SAVED_AS
@@ -92,6 +94,20 @@ def test_query():
     assert seen == {303, 401}
 
 
+def test_landing_path():
+    seen = set()
+    for data in damaged("/report/42?tab=x#top", "//evil.test/", "/\\evil.test", "http://evil.test"):
+        try:
+            path = checked_landing_path(data.decode(errors="surrogateescape"))
+        except HostlatchError:
+            seen.add("refused")
+        else:
+            seen.add("kept")
+            # Printable ASCII after exactly one slash is all that browsers read alike.
+            assert re.fullmatch(r"/(?!/)[!#-&(-;=?-\[\]_a-z~]*", path), data
+    assert seen == {"refused", "kept"}
+
+
 def converse(home, scope, conversations, check):
     host = Host("t")
     host.remote("t/add")(add)
@@ -110,7 +126,9 @@ def converse(home, scope, conversations, check):
         async def send(message):
             sent.append(message)
 
-        await root.app({"query_string": b"", "headers": fields, **scope}, receive, send)
+        await root.app(
+            {"query_string": b"", "headers": fields, USER_KEY: "owner", **scope}, receive, send
+        )
         return sent
 
     async def every():

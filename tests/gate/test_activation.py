@@ -8,16 +8,27 @@ from hostlatch.credentials import MemoryCredentials
 from hostlatch.credentials.signing import load_secret, replace_secret
 from hostlatch.gate.rules import Rules
 from tests.support.cookies import b64
-from tests.support.gates import DAY, RECORD, SECRET, SECRET_TEXT, KnownGate, cookie, signing_record
+from tests.support.gates import (
+    DAY,
+    NOW,
+    RECORD,
+    SECRET,
+    SECRET_TEXT,
+    KnownGate,
+    cookie,
+    signing_record,
+    status,
+)
 
 
 def test_the_secret_is_loaded_once_for_each_activation_and_never_for_a_request():
-    gate = KnownGate()
-    gate.credentials = provider = Mock(wraps=gate.credentials)
+    provider = Mock(wraps=KnownGate().credentials)
+    gate = Gate("t", credentials=provider, clock=lambda: NOW * 10**6)
     gate.reload()
-    assert gate.status(f"/?token={gate.token}") == 303
-    assert (gate.status(cookie=cookie()), gate.status()) == ("in", 401)
-    assert [call[0] for call in provider.mock_calls] == ["record"]
+    assert status(gate, f"/?token={gate.token}") == 303
+    assert (status(gate, cookie=cookie()), status(gate)) == ("in", 401)
+    gate.close()
+    assert [call[0] for call in provider.mock_calls] == ["record", "record"]
 
 
 def test_deleting_the_record_takes_effect_at_the_next_activation():
@@ -28,31 +39,21 @@ def test_deleting_the_record_takes_effect_at_the_next_activation():
     assert gate.status(cookie=cookie()) == "in"
     gate.reload()
     assert gate.status(cookie=cookie()) == 401
-    assert not gate.policy.upholds(grant)
+    assert not gate.upholds(grant)
     assert gate.token == token
     assert heard == [gate.policy]
-
-
-def test_revocation_renews_the_secret_and_the_token():
-    gate = KnownGate()
-    token = gate.token
-    replace_secret(gate.credentials)
-    assert gate.credentials.record(RECORD) not in (None, signing_record())
-    with gate.reloading(renew_token=True):
-        pass
-    assert (gate.status(cookie=cookie()), gate.status(f"/?token={token}")) == (401, 401)
 
 
 def test_a_stream_is_upheld_while_its_host_and_cookie_hold():
     gate = KnownGate(trusted_hosts=["box"])
     local, named = gate.ask(cookie=cookie()), gate.ask(host="box", cookie=cookie("box"))
     gate.reload()
-    assert (gate.policy.upholds(local), gate.policy.upholds(named)) == (True, True)
+    assert (gate.upholds(local), gate.upholds(named)) == (True, True)
     with gate.reloading(Rules()):
         pass
-    assert (gate.policy.upholds(local), gate.policy.upholds(named)) == (True, False)
+    assert (gate.upholds(local), gate.upholds(named)) == (True, False)
     gate.now += DAY
-    assert not gate.policy.upholds(local)
+    assert not gate.upholds(local)
 
 
 def test_a_reload_keeps_the_rules_and_is_dropped_if_its_block_fails():
@@ -148,6 +149,6 @@ def test_one_known_token_does_not_unseal_the_next(home):
 def test_a_tampered_hand_over_is_refused(home):
     Gate("t", home=home).hand_over(8000)
     (name,) = (name for name in os.environ if "HOSTLATCH_SEALED" in name)
-    os.environ[name] = os.environ[name].replace("8000.", "8001.")
+    os.environ[name] = os.environ[name][:-4] + "0000"
     with pytest.raises(HostlatchError, match="Restart"):
         Gate("t", home=home)

@@ -4,8 +4,8 @@ import pytest
 
 from hostlatch import HostlatchError
 from hostlatch.gate.policy import CACHE_SIZE
-from tests.support.cookies import b64, cookie_for, name_for, signed
-from tests.support.gates import DAY, NOW, OWN, SECRET, KnownGate, cookie
+from tests.support.cookies import b64, cookie_for, name_for, signed, unb64
+from tests.support.gates import DAY, NOW, OWN, SECRET, KnownGate, cookie, sign_in
 
 FROM_DSH = (
     "dsh-auth-VPhEEcLKeqRDBoBalzN2Nm7CnfxKhLE00pKIDWxt1sw=v1.eyJ2ZXJzaW9uIjoxLCJhdXRob3JpdHkiOiIx"
@@ -36,7 +36,7 @@ def test_the_cookie_is_byte_for_byte_dshs_with_exactly_these_attributes():
 def test_the_lifetime_is_absolute_and_rechecked_on_every_request(now, status, warm):
     gate = KnownGate()
     if warm:
-        assert gate.ask(cookie=cookie()).response_headers == ()
+        assert gate.ask(cookie=cookie()).surplus_cookies == ()
     gate.now = now
     assert gate.status(cookie=cookie()) == status
 
@@ -76,6 +76,8 @@ def test_the_lifetime_sets_max_age(days, seconds):
         {"expiresAt": 2**53},
         {"expiresAt": float("nan")},
         {"expiresAt": None},
+        {"user": None},
+        {"user": "anyone"},
     ],
 )
 def test_a_well_signed_but_invalid_payload_is_refused(changes):
@@ -166,7 +168,7 @@ def test_pruning_spares_other_secrets_other_hostnames_and_the_cookie_in_use():
     ]
     in_use = cookie(issuedAt=NOW - 1000)
     grant = KnownGate().ask(cookie="; ".join([*strangers, in_use, *pile(12)]))
-    assert expired_names(grant.response_headers) == {name_for("127.0.0.1:4011")}
+    assert expired_names(grant.added_headers([])) == {name_for("127.0.0.1:4011")}
 
 
 def test_the_cache_is_used_and_bounded():
@@ -176,3 +178,24 @@ def test_the_cache_is_used_and_bounded():
     for number in range(CACHE_SIZE):
         assert gate.status(cookie=f"{cookie()}; n={number}") == "in"
     assert gate.ask(cookie=cookie()) is not first
+
+
+USERS = ["owner", "unknown", 0, 1234]
+
+
+@pytest.mark.parametrize("signer", USERS)
+def test_a_cookie_works_only_for_the_user_who_signed_in(signer):
+    gate = KnownGate()
+    theirs = sign_in(gate, user=signer)
+    claims = json.loads(unb64(theirs.split(".")[1]))
+    assert claims.get("user") == (None if signer == "owner" else signer)
+    for user in USERS * 2:
+        assert gate.status(cookie=theirs, user=user) == ("in" if user == signer else 401)
+        assert gate.status(user=user) == 401
+    assert gate.upholds(gate.ask(cookie=theirs, user=signer))
+
+
+def test_another_users_cookie_gets_the_usual_401_and_hides_no_valid_one():
+    gate, theirs = KnownGate(), cookie(user=1234)
+    assert gate.ask(cookie=theirs, accept="text/html") == gate.ask(accept="text/html")
+    assert gate.status(cookie=f"{theirs}; {cookie()}") == "in"

@@ -1,6 +1,6 @@
 import pytest
 
-from hostlatch.gate.replies import is_page_type, missing_page_headers
+from hostlatch.gate.grant import PUBLIC
 
 REFERRER = (b"referrer-policy", b"same-origin")
 FRAMING = (b"content-security-policy", b"frame-ancestors 'self'")
@@ -17,9 +17,11 @@ FRAMING = (b"content-security-policy", b"frame-ancestors 'self'")
     ],
 )
 def test_a_page_gets_the_protections_that_it_did_not_choose(own, added):
-    assert missing_page_headers([own]) == added
+    assert list(PUBLIC.added_headers([own, (b"Content-Type", b"text/html")])) == added
 
 
 def test_what_counts_as_a_page():
     types = [b"Text/HTML; charset=utf-8", b"application/xhtml+xml", b"text/plain", b""]
-    assert list(map(is_page_type, types)) == [True, True, False, False]
+    added = [PUBLIC.added_headers([(b"content-type", each)]) for each in types]
+    assert added == [(REFERRER, FRAMING), (REFERRER, FRAMING), (), ()]
+    assert PUBLIC.added_headers([(b"x-type", b"text/html")]) == ()

@@ -1,8 +1,9 @@
 import pytest
 
 from hostlatch import HostlatchError
+from hostlatch.gate.grant import PUBLIC
 from hostlatch.gate.paths import PublicPaths
-from hostlatch.gate.policy import PUBLIC, WEBSOCKET
+from hostlatch.gate.request import WEBSOCKET, Request, headers_by_name
 from tests.support.gates import KnownGate
 
 
@@ -16,7 +17,7 @@ def test_named_paths_can_be_read(method, path):
     gate = KnownGate()
     assert gate.ask(path, method, paths()) is PUBLIC
     assert gate.status("/private", method, paths()) == 401
-    assert gate.policy.upholds(PUBLIC)
+    assert gate.upholds(PUBLIC)
 
 
 @pytest.mark.parametrize("method", ["POST", "DELETE", "OPTIONS", WEBSOCKET])
@@ -25,7 +26,8 @@ def test_nothing_but_reading_is_public(method):
 
 
 def test_a_public_root_still_refuses_a_wrong_token():
-    assert KnownGate().status("/?token=wrong", paths=paths()) == 401
+    assert KnownGate().status(f"/?token={'a' * 43}", paths=paths()) == 401
+    assert KnownGate().status("/?token=the-apps-own", paths=paths()) == "in"
 
 
 # fmt: off
@@ -42,15 +44,20 @@ def test_no_trick_widens_a_path(path):
     assert KnownGate().status(path, paths=paths()) == 401
 
 
-def test_the_raw_and_the_decoded_path_must_agree():
-    fields = [(b"host", b"localhost")]
-    assert (
-        KnownGate().policy.check("GET", "/static/a", b"/static%2fa", b"", fields, paths()).status
-        == 401
-    )
-    assert not paths().is_public("/\ud800", None)
-    assert not paths().is_public("/admin", b"/health")
-    assert paths().is_public("/health", None)
+@pytest.mark.parametrize(
+    ("path", "raw_path", "is_public"),
+    [
+        ("/static/a", b"/static%2fa", False),
+        ("/health", b"/%68ealth", False),
+        ("/admin", b"/health", False),
+        ("/static/\ud800", None, False),
+        ("/static/é", "/static/é".encode(), False),
+        ("/health", None, True),
+    ],
+)
+def test_the_raw_and_the_decoded_path_must_agree(path, raw_path, is_public):
+    request = Request("GET", path, raw_path, b"", headers_by_name([(b"host", b"localhost")]), 0)
+    assert (KnownGate().check(request, paths()) is PUBLIC) == is_public
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,16 @@
+from unittest.mock import Mock
+
 import pytest
 
 from hostlatch import HostlatchError
+from hostlatch.activation import complaints
+from hostlatch.gate.grant import Grant
+from hostlatch.gate.pages import UNKNOWN_HOST_PAGE
 from hostlatch.gate.paths import PublicPaths
-from hostlatch.gate.policy import WEBSOCKET, Grant
-from hostlatch.gate.replies import UNKNOWN_HOST
-from tests.support.gates import OWN, KnownGate, cookie
+from hostlatch.gate.request import WEBSOCKET, Request, headers_by_name
+from tests.support.gates import OWN, HostPaths, KnownGate, cookie
 
 LINK = {"sec_fetch_mode": "navigate", "sec_fetch_dest": "document"}
-
-
-class ApiPaths:
-    def is_api(self, path):
-        return path.startswith("/api")
-
-    def is_public(self, path, raw_path):
-        return False
 
 
 @pytest.mark.parametrize(
@@ -134,7 +130,7 @@ def test_own_site_is_admitted(site):
 @pytest.mark.parametrize("site", ["cross-site", "same-site", "unheard-of", ""])
 def test_other_sites_may_only_link_to_pages(site):
     gate = KnownGate()
-    base = {"cookie": cookie(), "sec_fetch_site": site, "paths": ApiPaths()}
+    base = {"cookie": cookie(), "sec_fetch_site": site, "paths": HostPaths()}
     assert gate.status(cookie=cookie()) == "in"
     assert gate.status("/page", **base, **LINK) == "in"
     assert gate.status("/page", **base | {"cookie": None}, **LINK) == 401
@@ -151,45 +147,123 @@ def test_a_library_apps_pages_can_be_linked_to():
     assert KnownGate().status("/api", cookie=cookie(), sec_fetch_site="cross-site", **LINK) == "in"
 
 
-@pytest.mark.parametrize("lower", [(), (b"host",), (b"cookie",)])
-def test_a_server_that_keeps_header_case_neither_breaks_nor_poisons_the_cache(lower):
+@pytest.mark.parametrize(
+    ("site", "status"), [("same-origin", "in"), ("none", 403), ("cross-site", 403), (None, 403)]
+)
+def test_a_null_origin_passes_only_where_the_browser_says_that_it_is_our_own(site, status):
+    headers = {"cookie": cookie(), "sec_fetch_site": site, **LINK}
+    assert KnownGate().status(origin="null", **headers) == status
+    assert KnownGate().status(origin="http://evil.test", **headers) == 403
+
+
+@pytest.mark.parametrize(
+    ("host", "origin", "status"),
+    [
+        ("box.lan", "https://box.lan", "in"),
+        ("box.lan:443", "https://box.lan", "in"),
+        ("box.lan:9", "https://box.lan:9", "in"),
+        ("box.lan:9", "http://box.lan:9", "in"),
+        ("box.lan:9", "https://box.lan", 403),
+        ("box.lan:9", "http://box.lan:80", 403),
+        ("box.lan", "https://box.lan:9", 403),
+        ("box.lan", "https://evil.test", 403),
+        ("box.lan", "ftp://box.lan", 403),
+        ("localhost:9", "https://localhost:9", 403),
+    ],
+)
+def test_https_is_the_own_origin_of_a_trusted_host_but_of_no_loopback_name(host, origin, status):
+    gate = KnownGate(trusted_hosts=["box.lan", "localhost"])
+    assert gate.status(host=host, origin=origin, cookie=cookie(host)) == status
+
+
+def admits(gate, *fields):
+    request = Request("GET", "/", None, b"", headers_by_name(fields), "owner")
+    return isinstance(gate.check(request, PublicPaths(())), Grant)
+
+
+@pytest.mark.parametrize("spell", [bytes.lower, bytes.title, bytes.upper])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [(b"origin", b"http://evil.test"), (b"sec-fetch-site", b"cross-site"), (b"host", b"evil.test")],
+)
+def test_each_header_counts_in_any_case_whatever_was_admitted_before(spell, name, value):
+    gate, own = KnownGate(), [(b"host", OWN.encode()), (b"cookie", cookie().encode())]
+    assert admits(gate, *own)
+    assert admits(gate, *((spell(name), value) for name, value in own))
+    assert not admits(gate, *own, (spell(name), value))
+    assert not admits(gate, (spell(name), value), *own)
+
+
+def test_repeated_cookie_headers_are_all_read():
+    cookies = [(b"Cookie", b"a=1"), (b"cookie", cookie().encode()), (b"COOKIE", b"b=2")]
+    assert admits(KnownGate(), (b"host", OWN.encode()), *cookies)
+
+
+@pytest.mark.parametrize(
+    ("headers", "cause"),
+    [
+        ({"origin": "http://localhost:5173"}, "Origin is 'http://localhost:5173'"),
+        ({"origin": "\x1b[2J\n\x9b" + "x" * 999}, r"Origin is '\x1b[2J\n\x9bxxx"),
+        ({"sec_fetch_site": "same-site"}, "Sec-Fetch-Site is 'same-site'"),
+        ({"host": "box.lan"}, "Host, 'box.lan', is not trusted"),
+    ],
+)
+def test_a_403_for_a_signed_in_user_is_logged_with_its_cause(caplog, headers, cause):
     gate = KnownGate()
+    strangers = [None, cookie(expiresAt=gate.now), cookie(user=1234), cookie()[:-1]]
+    (refusal,) = {gate.ask(cookie=each, **headers) for each in strangers}
+    assert caplog.messages == []
+    logged = gate.ask(cookie=cookie(), **headers)
+    assert (logged.status, logged.headers, logged.body) == (403, refusal.headers, refusal.body)
+    (message,) = caplog.messages
+    assert cause in message
+    assert len(message) < 400
 
-    def admits(*fields):
-        fields = [(name if name in lower else name.title(), value) for name, value in fields]
-        return isinstance(gate.policy.check("GET", "/", b"/", b"", fields, PublicPaths(())), Grant)
 
-    host, valid = (b"host", OWN.encode()), (b"cookie", cookie().encode())
-    assert admits(host, valid, (b"x", b"1"), (b"x", b"2"))
-    assert not admits(host)
-    assert not admits((b"host", b"evil.test"), valid)
-
-
-def test_header_names_count_in_any_case_and_repeats_are_not_lost():
-    def verdict(*fields):
-        return KnownGate().policy.check("GET", "/", None, b"", fields, PublicPaths(()))
-
-    for host in (b"Host", b"HOST"):
-        assert isinstance(verdict((host, OWN.encode()), (b"Cookie", cookie().encode())), Grant)
-    cookies = [(b"cookie", text.encode()) for text in ("a=1", cookie(), "b=2")]
-    assert isinstance(verdict((b"host", OWN.encode()), *cookies), Grant)
-    assert verdict((b"host", b"evil.test"), (b"host", OWN.encode())).status == 403
+def test_those_complaints_are_rate_limited(caplog, monkeypatch):
+    gate = KnownGate()
+    for seconds in (100, 100, 109, 110, 111):
+        monkeypatch.setattr(complaints, "time", Mock(monotonic=Mock(return_value=seconds)))
+        gate.ask(cookie=cookie(), origin=f"at-{seconds}")
+    assert [message.split("'")[1] for message in caplog.messages] == ["at-100", "at-110"]
 
 
 def test_refusals_are_words_for_programs_and_constant_pages_for_people():
     gate = KnownGate()
-    page = {"accept": "TEXT/HTML,*/*", "paths": ApiPaths()}
+    page = {"accept": "TEXT/HTML,*/*", "paths": HostPaths()}
     assert gate.ask("/x").body == b"unauthorized"
     assert gate.ask("/api/x", **page).body == b"unauthorized"
     assert gate.ask("/x", WEBSOCKET, **page).body == b"unauthorized"
     assert gate.ask("/api/x", host="evil.test", **page).body == b"forbidden"
-    assert gate.ask("/<x>", host="evil.test", **page) == UNKNOWN_HOST.page
+    assert gate.ask("/<x>", host="evil.test", **page) == UNKNOWN_HOST_PAGE
     assert b"Other sites" in gate.ask(origin="null", **page).body
-    assert b"--trusted-host" in UNKNOWN_HOST.page.body
+    assert b"--trusted-host" in UNKNOWN_HOST_PAGE.body
 
     missing = gate.ask("/", **page)
-    assert b"hostlatch url" in missing.body
-    assert b'href="/"' in missing.body
+    assert missing.status == 401
+    assert b"hostlatch" not in missing.body, "that command may not be on the PATH"
+    assert b'href=""' in missing.body
     assert (b"cache-control", b"no-store") in missing.headers
     assert gate.ask("/?token=wrong", **page) == missing
     assert gate.ask("/<x>", cookie=cookie(expiresAt=1), **page) == missing
+
+
+def test_the_authors_title_and_advice_stay_text():
+    gate = KnownGate(title="<b>Notes</b>", advice="Run `notes <url>` & {retry}.")
+    gate.land_on("/notes")
+    gate.reload()
+    gate.present()
+    body = gate.ask(accept="text/html").body.decode()
+    assert "<h1>Sign in to &lt;b&gt;Notes&lt;/b&gt;</h1>" in body
+    assert "Run `notes &lt;url&gt;` &amp; {retry}." in body
+    gate.present(title="Diary", advice="Ask again.")
+    body = gate.ask(accept="text/html").body.decode()
+    assert ("Sign in to Diary" in body, "Ask again." in body) == (True, True)
+    assert dict(gate.ask(f"/?token={gate.token}").headers)[b"location"] == b"/notes"
+
+
+def test_a_refused_frame_can_show_its_reason():
+    frame = {"sec_fetch_site": "cross-site", "sec_fetch_dest": "iframe", "accept": "text/html"}
+    reply = KnownGate().ask(**frame)
+    assert b"frame" in reply.body
+    assert b"frame-ancestors" not in dict(reply.headers)[b"content-security-policy"]

@@ -1,80 +1,71 @@
 """Translates ASGI requests for the gate, and its answers back. No policy lives here."""
 
-import asyncio
-import threading
-from asyncio import current_task
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from hostlatch.activation import Gate
-from hostlatch.asgi.exchange import Exchange
+from hostlatch.asgi.peer import user_of
+from hostlatch.asgi.tenancy import Tenancy
+from hostlatch.gate.grant import Grant
 from hostlatch.gate.paths import Paths, PublicPaths
-from hostlatch.gate.policy import WEBSOCKET, Grant
+from hostlatch.gate.request import WEBSOCKET, Request, headers_by_name
 from hostlatch.messages.asgi import App, Receive, Scope, Send, send_reply
+from hostlatch.messages.http import Reply
+from hostlatch.outermost import keep_outermost
 from hostlatch.redaction import hide_tokens_in_server_logs
 
-# Before Python 3.12, finding the running loop takes a system call, so each thread keeps its own.
-_this_thread = threading.local()
+# Frameworks each type the three arguments in their own way.
+AnyApp = Callable[[Any, Any, Any], Awaitable[None]]
+
+_NOTHING_PUBLIC = PublicPaths(())
 
 
-def protect(app: App, gate: Gate, *, public: Iterable[str] = ()) -> App:
+def protect(app: AnyApp, gate: Gate, *, public: Iterable[str] = ()) -> AnyApp:
     """Put `gate` in front of `app`. Only GET and HEAD of the `public` paths need no login."""
-    return guard(app, gate, PublicPaths(public))
+    paths = PublicPaths(public)
+    return keep_outermost(app, lambda inner: guard(inner, gate, paths))
 
 
 def guard(app: App, gate: Gate, paths: Paths) -> App:
     hide_tokens_in_server_logs()
 
-    # Not split into helpers: each further call is 5% of the gate's cost.
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        kind = scope["type"]
-        if kind == "http":
-            method = scope["method"]
-        elif kind == "websocket":
-            method = WEBSOCKET
-        elif kind == "lifespan":
+        if scope["type"] == "lifespan":
             return await app(scope, receive, send)
-        else:
-            raise RuntimeError(f"hostlatch cannot check ASGI connections of type {kind!r}")
-
-        grant = gate.policy.check(
-            method,
-            scope["path"],
-            scope.get("raw_path"),
-            scope.get("query_string", b""),  # Optional for a WebSocket.
-            scope["headers"],
-            paths,
-        )
-        if not isinstance(grant, Grant):
+        verdict = gate.check(_request_of(scope), paths)
+        if isinstance(verdict, Reply):
             scope["query_string"] = b""  # Servers log it, and it may hold the token.
-            return await send_reply(scope, send, grant)
+            return await send_reply(scope, send, verdict)
 
+        tenancy = Tenancy(gate, verdict, scope, receive, send)
         try:
-            task = current_task(_this_thread.loop) or _find_task()
-        except AttributeError:
-            task = _find_task()
-        exchange = Exchange(gate, grant, task, send)
-        if method is WEBSOCKET:
-            receive = exchange.watch_socket(receive)
-        try:
-            await app(scope, receive, exchange.send)
+            await app(scope, tenancy.receive, tenancy.send)
         except BaseException as error:
-            if exchange.lease is None or not exchange.lease.explains(error):
+            if not tenancy.explains(error):
                 raise
         finally:
-            if exchange.lease is not None:
-                await exchange.lease.close()
+            tenancy.close()
+            if tenancy.farewell is not None:
+                await tenancy.farewell
 
     return guarded
 
 
 def is_signed_in(gate: Gate, scope: Scope) -> bool:
-    verdict = gate.policy.check("GET", "", None, b"", scope["headers"], PublicPaths(()))
-    return isinstance(verdict, Grant)
+    """Whether the request of `scope` has a valid login, whatever it asks for."""
+    asked = _request_of(scope)
+    plain = Request("GET", "/", None, b"", asked.headers, asked.user)
+    return isinstance(gate.check(plain, _NOTHING_PUBLIC), Grant)
 
 
-def _find_task() -> asyncio.Task[Any]:
-    _this_thread.loop = asyncio.get_running_loop()
-    task = current_task()
-    assert task is not None
-    return task
+def _request_of(scope: Scope) -> Request:
+    if scope["type"] == "http":
+        method = scope["method"]
+    elif scope["type"] == "websocket":
+        method = WEBSOCKET
+    else:
+        raise RuntimeError(f"hostlatch cannot check ASGI connections of type {scope['type']!r}")
+    headers = headers_by_name(scope["headers"])
+    query = scope.get("query_string", b"")  # Optional for a WebSocket.
+    user = user_of(scope, headers)
+    return Request(method, scope["path"], scope.get("raw_path"), query, headers, user)

@@ -9,6 +9,7 @@ from wsgiref.handlers import format_date_time
 import msgspec
 
 from hostlatch import b64url
+from hostlatch.messages.http import OWNER, User
 
 NAME_PREFIX = b"dsh-auth-"
 
@@ -22,11 +23,13 @@ _ATTRIBUTES = "Max-Age={}; Path=/; Expires={}; HttpOnly; SameSite=Strict"
 _SafeInteger = Annotated[int, msgspec.Meta(ge=1 - 2**53, le=2**53 - 1)]
 
 
-class Claims(msgspec.Struct, frozen=True, rename="camel"):
+class Claims(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     version: Literal[1]
     authority: str
     issued_at: _SafeInteger
     expires_at: _SafeInteger
+    # Who signed in. The owner's cookie leaves this out, so it stays byte for byte dsh's.
+    user: User = OWNER
 
 
 _decode_claims = msgspec.json.Decoder(Claims).decode

@@ -30,3 +30,16 @@ def text_reply(status: int, text: str, media_type: bytes = b"text/plain") -> Rep
         (b"cache-control", b"no-store"),
     )
     return Reply(status, headers, body)
+
+
+def as_bytes(text: str) -> bytes:
+    """Undo the Latin-1 decoding with which some servers show a request."""
+    return text.encode("latin-1", "replace")
+
+
+def as_fields(headers: Iterable[tuple[str, str]]) -> list[Header]:
+    return [(as_bytes(name), as_bytes(value)) for name, value in headers]
+
+
+def as_text(fields: Iterable[Header]) -> list[tuple[str, str]]:
+    return [(name.decode().title(), value.decode("latin-1")) for name, value in fields]

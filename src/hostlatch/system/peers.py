@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
 from hostlatch.messages.http import OWNER, UNKNOWN, User
 
@@ -32,6 +33,19 @@ class Connected(Protocol):
 class PeerSocket:
     uid: int
     inode: int
+
+
+_users: WeakKeyDictionary[object, User] = WeakKeyDictionary()
+
+
+def user_of_connection(connection: Connected | None, key: object) -> User:
+    """Look the user up once for `key`, an object that belongs to this one connection."""
+    if connection is None:
+        return user_at(None, None)
+    user = _users.get(key)
+    if user is None:
+        user = _users[key] = user_of_socket(connection)
+    return user
 
 
 def user_of_socket(connection: Connected) -> User:
