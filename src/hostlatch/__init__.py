@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 from hostlatch.errors import HostlatchError
 
 if TYPE_CHECKING:
+    from hostlatch import aiohttp as aiohttp
     from hostlatch import asgi, wsgi
+    from hostlatch import tornado as tornado
     from hostlatch.activation import Gate
     from hostlatch.host import Host, RemoteError
     from hostlatch.launch.embedding import Running, start
@@ -37,12 +39,14 @@ _MODULE_OF = {
     "serve": "launch.serving",
     "start": "launch.embedding",
 }
+# Two of these need their framework, so `import *` leaves them out.
+_ADAPTERS = ("aiohttp", "asgi", "tornado", "wsgi")
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name in _MODULE_OF:
             return getattr(import_module(f"hostlatch.{_MODULE_OF[name]}"), name)
-        if name in __all__:
+        if name in _ADAPTERS:
             return import_module(f"hostlatch.{name}")
         raise AttributeError(f"module 'hostlatch' has no attribute {name!r}")

@@ -35,4 +35,13 @@ def import_target(target: str) -> Any:
 
 
 def default_name(target: str) -> str:
-    return name_from(re.split(r"[.:]", target)[0])
+    return name_from(_top_module(target))
+
+
+def package_folders(target: str) -> list[str]:
+    """Return where an imported target's package lies. A lone module has no folder."""
+    return list(getattr(sys.modules[_top_module(target)], "__path__", []))
+
+
+def _top_module(target: str) -> str:
+    return re.split(r"[.:]", target)[0]

@@ -2,7 +2,10 @@
 
 import sys
 
+import pytest
 from playwright.sync_api import expect
+
+pytestmark = pytest.mark.slow
 
 
 def served(spawn, module, app="app", **options):

@@ -5,45 +5,12 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.browsers import ChromiumTabs, firefox
+from tests.support.browsers import clean, wait_for_page
 from tests.support.cookies import name_for
-from tests.support.processes import HOSTLATCH, eventually
-from tests.support.servers import mock_site, tcp_relay
+from tests.support.processes import HOSTLATCH
+from tests.support.servers import HTML, mock_site, other_site, tcp_relay
 
-HTML = {"Content-Type": "text/html"}
-
-
-@pytest.fixture(scope="module")
-def firefox_tabs(tmp_path_factory):
-    with firefox(tmp_path_factory.mktemp("firefox") / "profile") as tabs:
-        yield tabs
-
-
-@pytest.fixture(params=["chromium", "firefox"])
-def browser(request, firefox_tabs, page):
-    return firefox_tabs if request.param == "firefox" else ChromiumTabs(page)
-
-
-def clean(url):
-    return url.partition("?")[0]
-
-
-def wait_for_page(browser, url, text):
-    shown = "[location.href, document.body.innerText]"
-    eventually(lambda: (now := browser.run(shown)) and now[0] == url and text in now[1], 30)
-
-
-def other_site(url):
-    def answer(request):
-        if request.path == "/302":
-            return 302, {"Location": url}, ""
-        return (
-            200,
-            HTML,
-            f'<a id=same href="{url}">a</a> <a id=new target=_blank href="{url}">b</a>',
-        )
-
-    return mock_site(answer)
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("how", ["typed", "clicked", "new tab", "302"])
@@ -58,25 +25,11 @@ def test_the_launch_url_signs_in_and_the_address_bar_ends_clean(browser, web, ho
     wait_for_page(browser, f"{clean(web.private_url)}#settings", "Login lifetime")
 
 
-def test_the_redirect_file_signs_in(browser, spawn, scratch):
-    opener, opened = scratch / "opener", scratch / "opened"
-    opener.write_text(f'#!/bin/sh\nprintf %s "$1" > {opened}\n')
-    opener.chmod(0o700)
-    web = spawn(HOSTLATCH, "web", "--port", 0, env={"BROWSER": opener})
-    browser.visit(eventually(lambda: opened.exists() and opened.read_text()))
+def test_the_hand_off_page_signs_in_on_the_private_hostname(browser, spawn, opened):
+    web = spawn(HOSTLATCH, "web", "--port", 0)
+    browser.visit(opened())
     wait_for_page(browser, clean(web.private_url), "No Sessions yet")
-
-
-def test_a_signed_in_user_who_comes_from_another_site_can_continue(browser, web):
-    home_page = clean(web.private_url)
-    browser.visit(web.private_url)
-    wait_for_page(browser, home_page, "No Sessions yet")
-    with other_site(home_page) as site:
-        browser.visit(site.origin)
-        browser.click("#same")
-        wait_for_page(browser, home_page, "Open the launch link")
-    browser.click("a")
-    wait_for_page(browser, home_page, "No Sessions yet")
+    assert len(web.output.splitlines()) == 2
 
 
 @pytest.mark.parametrize("link", ["private_url", "url"])
@@ -106,12 +59,12 @@ def test_another_port_cannot_frame_or_call_the_app(browser, launch, link):
         assert not any(ours in str(request.headers) for request in site.requests)
 
 
-def test_another_ports_frame_shows_nothing_of_the_app(page, web):
+def test_another_ports_frame_shows_why_it_is_refused(page, web):
     page.goto(web.url)
     page.get_by_text("No Sessions yet").wait_for()
     with mock_site(lambda _: (200, HTML, f'<iframe src="{web.origin}/"></iframe>')) as site:
         page.goto(site.origin)
-    assert page.frames[1].url.startswith("chrome-error:")
+    assert "show it in a frame" in page.frames[1].inner_text("body")
 
 
 def test_the_ui_works_through_a_relay(browser, web):

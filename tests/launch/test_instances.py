@@ -1,6 +1,7 @@
 """`list`, `url`, `cookie`, `stop`, `reload` and `revoke`."""
 
 import json
+import re
 import shlex
 import signal
 
@@ -147,7 +148,7 @@ def test_revoke_renews_every_instance_on_the_home_and_no_other(launch, home, scr
         with pytest.raises(ConnectionClosed, match="1008"):
             mux.recv(10)
         assert events.read() == b"data: first\n\n"
-    assert "restart" in result.stdout
+    assert f"hostlatch open --port {app.port}" in result.stdout
     assert "token=" not in result.stdout
     for name, server in (("web", web), ("fast", app)):
         assert server.client.get("/").status_code == 401
@@ -176,9 +177,21 @@ def test_revoke_works_with_nothing_running(spawn, home, monkeypatch):
     assert secret_in(home) != before
 
 
-def test_revoke_does_not_claim_success_for_a_suspended_instance(web, home):
+def test_revoke_does_not_guess_the_home_of_a_suspended_instance(web):
     web.process.send_signal(signal.SIGSTOP)
     try:
-        assert_clear_error(cli("revoke", "--home", home), "may still work", web.pid)
+        assert_clear_error(cli("revoke"), "No answer", web.pid)
     finally:
         web.process.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.parametrize("way", ["serve asgi", "gunicorn"])
+def test_an_idle_instance_prints_each_new_link_once(start_way, way):
+    server = start_way(way, *(["--workers=2"] if way == "gunicorn" else []))
+    for _ in range(2):
+        assert cli("reload").returncode == cli("revoke").returncode == 0
+        links = cli("url").stdout
+        server.wait_for(f"signed out.*\n{re.escape(links)}")
+        assert httpx.get(links.split()[-1]).status_code == 303
+    server.stop()
+    assert server.output.count("For scripts") == 3

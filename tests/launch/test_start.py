@@ -166,7 +166,7 @@ def test_a_program_that_never_closes_it_ends_and_shuts_the_app_down(spawn, scrat
 @pytest.mark.slow
 def test_200_rounds_leave_no_thread_descriptor_or_file(scratch):
     def one_round(number):
-        with start(hello) as running:
+        with start([hello, wsgi_hello][number % 2]) as running:
             assert read(running) == "hello"
 
     def remains():

@@ -3,7 +3,10 @@
 import socket
 import threading
 from contextlib import contextmanager, suppress
+from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+HTML = {"Content-Type": "text/html"}
 
 
 @contextmanager
@@ -65,3 +68,16 @@ async def hello(scope, receive, send):
     if scope["type"] == "http":
         await send({"type": "http.response.start", "status": 200, "headers": []})
         await send({"type": "http.response.body", "body": b"hello"})
+
+
+def other_site(url):
+    """A page with links to `url`, and a redirect to it at /302."""
+
+    def answer(request):
+        if request.path == "/302":
+            return 302, {"Location": url}, ""
+        target = escape(url)
+        links = f'<a id=same href="{target}">a</a> <a id=new target=_blank href="{target}">b</a>'
+        return 200, HTML, f"{links} <a id=redirect href=/302>c</a>"
+
+    return mock_site(answer)

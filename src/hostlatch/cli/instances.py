@@ -125,10 +125,9 @@ def revoke(name: str | None, port: int | None, home: str | None) -> None:
     idle_home = web_home() if name in (None, WEB) else None
     folder = revocation.find_home(name, port, home, idle=(name or WEB, idle_home))
     renewed = revocation.revoke(folder)
-    click.echo(f"Replaced the signing secret in {folder}.")
-    for instance in renewed:
-        click.echo(f"Signed everyone out of {instance}. To get in: hostlatch open {instance.name}")
-    click.echo("A server that hostlatch did not launch keeps its old logins until you restart it.")
+    click.echo(f"Every login and link of {folder} has ended.")
+    for each in renewed:
+        click.echo(f"{each} has a new link. To get in: hostlatch open --port {each.port}")
 
 
 COMMANDS = [list_instances, url, open_instance, cookie, stop, reload, revoke]

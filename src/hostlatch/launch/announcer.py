@@ -48,7 +48,6 @@ class Announcer:
             "links": lambda: asdict(self._ready_links()),
             "hand-off": lambda: str(self._hand_off()),
             "reload": gate.reload,
-            "revoke": self._revoke,
         }
         with ExitStack() as cleanup:
             cleanup.callback(self.remove_hand_offs)
@@ -58,6 +57,8 @@ class Announcer:
             ):
                 listeners.add(listener)
                 cleanup.callback(listeners.discard, listener)
+            gate.watch()
+            cleanup.callback(gate.close)
             cleanup.enter_context(control.listening({**usual, **self._commands}))
             self._cleanup = cleanup.pop_all()
         return self
@@ -89,10 +90,6 @@ class Announcer:
         if self._announced_token is None:
             raise HostlatchError(f"{self._gate.name} is still starting. Try again in a moment.")
         return self.links()
-
-    def _revoke(self) -> None:
-        with self._gate.reloading(renew_token=True):
-            pass
 
     def _announce_new_token(self) -> None:
         with self._lock:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from hostlatch.activation import Gate
-from hostlatch.asgi import protect
+from hostlatch.asgi.adapter import guard
 from hostlatch.errors import HostlatchError
+from hostlatch.gate.paths import PublicPaths
 from hostlatch.host import Host
 from hostlatch.host.wire import MAX_FRAME_BYTES
 from hostlatch.launch.launcher import launch_gate
@@ -29,7 +30,7 @@ class LoadedApp:
     reload: Callable[[], None]
 
 
-def load(app: object, options: LaunchOptions) -> LoadedApp:
+def load(app: object, options: LaunchOptions, token: str | None = None) -> LoadedApp:
     if isinstance(app, Host):
         if options.public:
             raise HostlatchError("A Host has no public paths apart from its static files.")
@@ -39,10 +40,17 @@ def load(app: object, options: LaunchOptions) -> LoadedApp:
             trusted_hosts=options.trusted_hosts,
             cookie_max_age_days=options.cookie_max_age_days,
         )
+        options.apply_to(root.gate)
         return LoadedApp(root.gate, Server(root.app, root.gate, MAX_FRAME_BYTES), root.reload)
-    inner = _as_asgi(app)
-    gate = launch_gate(_script_name() if options.name is None else options.name, options)
-    return LoadedApp(gate, Server(protect(inner, gate, public=options.public), gate), gate.reload)
+    inner, paths = _as_asgi(app), PublicPaths(options.public)
+    gate = launch_gate(name_for(app, options.name, _script_name()), options, token)
+    return LoadedApp(gate, Server(guard(inner, gate, paths), gate), gate.reload)
+
+
+def name_for(app: object, given: str | None, default: str) -> str:
+    if given is not None:
+        return given
+    return app.blueprint.name if isinstance(app, Host) else default
 
 
 def _script_name() -> str:

@@ -24,13 +24,15 @@ T = TypeVar("T")
 
 def launch_gate(name: str, options: LaunchOptions, token: str | None = None) -> Gate:
     days = options.cookie_max_age_days
-    return Gate(
+    gate = Gate(
         name,
         home=options.home,
         trusted_hosts=options.trusted_hosts or (),
         cookie_max_age_days=DEFAULT_COOKIE_DAYS if days is None else days,
         token=token or new_token(),  # Never one that an ancestor handed to its workers.
     )
+    options.apply_to(gate)
+    return gate
 
 
 class Launch:
@@ -77,11 +79,12 @@ class Launch:
         stopped = asyncio.wrap_future(self._stopped)
         stopped.add_done_callback(lambda _: stop.set())
         try:
-            await serve_sockets(server, self.sockets, stop, self._announce)
+            await serve_sockets(server, self.sockets, stop, self.announce)
         finally:
             stopped.cancel()
 
-    def _announce(self) -> None:
+    def announce(self) -> None:
+        """`serve_until` does this once the port answers."""
         self.announcer.announce()
         self.announced.set_result(None)
 
@@ -96,7 +99,7 @@ async def serve_sockets(
             on_ready()
             await first_of(serving, stop)
     finally:
-        server.should_exit = True
+        server.stop()
         if not server.ready.is_set():
             serving.cancel()  # The app's start-up may never end.
         await asyncio.wait([serving])

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypedDict, get_args
 
+from hostlatch.activation import Gate
 from hostlatch.errors import HostlatchError
+from hostlatch.gate.landing import checked_landing_path
 from hostlatch.launch.ports import checked_port, loopback_address
 from hostlatch.storage.home import StrPath
 
@@ -50,5 +52,13 @@ class LaunchOptions:
         loopback_address(self.host)
         if self.port is not None:
             checked_port(self.port, lowest=0)
+        if self.path is not None:
+            checked_landing_path(self.path)
         if self.output not in get_args(Output):
             raise HostlatchError(f"output is 'text', 'json' or 'none', not {self.output!r}.")
+
+    def apply_to(self, gate: Gate) -> None:
+        """Set where the link leads and what the sign-in page says. What is not given stays."""
+        if self.path is not None:
+            gate.land_on(self.path)
+        gate.present(title=self.title, advice=self.advice)

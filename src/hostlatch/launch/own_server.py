@@ -43,6 +43,7 @@ def announce(
     options = LaunchOptions(
         open_browser=open_browser, path=path, title=title, advice=advice, output=output
     )
+    options.apply_to(gate)
     if gate.announced_port == port:
         return
     if _is_worker():
