@@ -16,18 +16,23 @@ _STATUS_LINES = {status: b"HTTP/1.1 %d \r\n" % status for status in range(100, 1
     status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus
 }
 _NO_BODY = (204, 304)
-is_header_name = re.compile(rb"[\w!#$%&'*+.^`|~-]+").fullmatch
+_is_header_name = re.compile(rb"[\w!#$%&'*+.^`|~-]+").fullmatch
 _is_header_value = re.compile(rb"[^\0\r\n]*").fullmatch
 
 
 def format_head(status: int, headers: Iterable[Header]) -> bytes:
     parts = [_STATUS_LINES[status]]
     for name, value in headers:
-        if not (is_header_name(name) and _is_header_value(value)):
+        if not (_is_header_name(name) and _is_header_value(value)):
             raise RuntimeError(f"The reply's header {name!r} has an invalid name or value.")
         parts += (name, b": ", value, b"\r\n")
     parts.append(b"\r\n")
     return b"".join(parts)
+
+
+def as_chunks(body: bytes, *, more: bool) -> tuple[bytes, ...]:
+    chunk = (b"%x\r\n" % len(body), body, b"\r\n") if body else ()
+    return chunk if more else (*chunk, b"0\r\n\r\n")
 
 
 class Cycle(RequestResponseCycle):
@@ -122,8 +127,7 @@ class Cycle(RequestResponseCycle):
 
     def _send_body(self, body: bytes, more: bool) -> None:
         if self.chunked_encoding:
-            chunk = (b"%x\r\n" % len(body), body, b"\r\n") if body else ()
-            self.write(*chunk, b"" if more else b"0\r\n\r\n")
+            self.write(*as_chunks(body, more=more))
         elif self._has_body:
             if self._bytes_left is not None:
                 self._bytes_left -= len(body)

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 import aiohttp
 from yarl import URL
 
-from hostlatch.asgi.lease import LoginEndedError
+from hostlatch.asgi.tenancy import LoginEndedError
 from hostlatch.messages.asgi import Receive, Scope, Send, send_reply
 from hostlatch.messages.http import text_reply
 from hostlatch.wrap.proxy.translation import Translation
