@@ -5,8 +5,11 @@ UV := $(BIN)/uv
 INSTALL := $(UV) pip install --quiet
 PYODIDE := build/pyodide
 VITE := build/vite
+WINDOWS := build/windows
+CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge
+ON_WINDOWS := tests/adapters/test_contract.py tests/credentials tests/system tests/windows
 
-.PHONY: run test test-quick lint test-tools bench fuzz mutate programs
+.PHONY: run test test-quick test-floors test-newest test-windows lint test-tools bench fuzz mutate programs
 
 run: $(VENV)/has-hostlatch
 	$(BIN)/hostlatch web $(ARGS)
@@ -16,6 +19,21 @@ test: lint programs $(PYODIDE) $(VITE)
 
 test-quick: $(VENV)/has-test
 	$(BIN)/pytest -m "not slow" --numprocesses=auto $(ARGS)
+
+test-floors: $(VENV)-floors/has-floors
+	scripts/need curl:curl
+	$(VENV)-floors/bin/pytest tests/adapters/test_contract.py tests/server $(ARGS)
+
+test-newest: build/newest-python
+	$(MAKE) test-quick PYTHON=$</bin/python VENV=$(VENV)-newest
+
+# Windows's own pip installs the wheel, which makes the hostlatch.exe that users get.
+test-windows: $(WINDOWS)/has-packages
+	scripts/need wine:wine /usr/lib/wine/wine64:wine64
+	$(UV) build --quiet --wheel --clear --out-dir $(WINDOWS)/dist
+	scripts/wine-python -m pip install --quiet --no-index --no-deps --force-reinstall \
+		--no-warn-script-location $(WINDOWS)/dist/*.whl
+	scripts/wine-python -m pytest $(or $(ARGS),$(ON_WINDOWS))
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check
@@ -28,7 +46,7 @@ test-tools: $(VENV)/has-test programs $(VENV)-tools/has-tools
 	TOOLS_BIN=$(abspath $(VENV)-tools/bin) $(BIN)/pytest tests/tools/test_tools.py $(ARGS)
 
 bench: $(VENV)/has-test $(VENV)/has-bench programs $(PYODIDE)
-	scripts/need wrk:wrk
+	scripts/need wrk:wrk caddy:caddy nginx:nginx-light
 	$(BIN)/python -m bench $(ARGS)
 
 # Eight properties get 125,000 inputs each.
@@ -67,6 +85,26 @@ $(VENV)/has-hostlatch: pyproject.toml hatch_build.py | $(UV)
 
 $(VENV)/has-%: $(VENV)/has-hostlatch
 	$(INSTALL) --python $(VENV) --editable '.[$*]'
+	touch $@
+
+# Our own dependencies at their lowest versions, and the newest test tools that go with those.
+$(VENV)-floors/has-floors: pyproject.toml | $(UV)
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(UV) pip compile --quiet --python $(@D) --resolution lowest-direct --no-deps $< >$(@D)/floors
+	$(INSTALL) --python $(@D) --constraint $(@D)/floors --editable '.[test]'
+	touch $@
+
+build/newest-python:
+	$(CONDA) --prefix $(abspath $@) python
+
+# Later Pythons crash Debian's Wine. `lib` holds Linux's layout, and would hide `Lib` from Wine.
+$(WINDOWS)/python:
+	$(CONDA) --prefix $(abspath $@) --platform win-64 python=3.11
+	rm -rf $@/lib
+
+$(WINDOWS)/has-packages: pyproject.toml | $(WINDOWS)/python $(UV)
+	$(INSTALL) --python $(VENV) --python-platform windows --python-version 3.11 \
+		--target $(WINDOWS)/python/Lib/site-packages --requirement $< --group windows
 	touch $@
 
 $(VENV)-tools/has-tools: tests/tools/requirements.txt | $(UV)

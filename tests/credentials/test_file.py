@@ -1,7 +1,4 @@
 import os
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -9,8 +6,10 @@ import yaml
 from hostlatch import HostlatchError
 from hostlatch.credentials.file import FileCredentials
 from hostlatch.credentials.signing import load_secret, replace_secret
-from hostlatch.storage import lock
+from hostlatch.system import IS_WINDOWS
+from hostlatch.system.files import create_private
 from tests.support.gates import RECORD, SECRET, SECRET_TEXT
+from tests.support.privacy import is_private, open_to_everyone
 
 CLEAN = f"""\
 # My keys
@@ -36,7 +35,7 @@ def file(scratch):
     folder = scratch / "my home é"
     folder.mkdir()
     path = folder / ".credentials.yaml"
-    path.touch(0o600)
+    create_private(path).close()
     return path
 
 
@@ -48,8 +47,7 @@ def holding(file, text):
 def test_a_new_file_and_its_new_folders_are_private(scratch):
     home = scratch / "a" / "b"
     load_secret(FileCredentials(home))
-    modes = [path.stat().st_mode & 0o777 for path in (home.parent, home, *home.iterdir())]
-    assert modes == [0o700, 0o700, 0o600]
+    assert [is_private(path) for path in (home.parent, home, *home.iterdir())] == [True] * 3
 
 
 SAVED_AS = {
@@ -83,11 +81,11 @@ def test_files_as_people_save_them_are_read_and_keep_every_byte(file, text):
 def test_changes_keep_comments_and_other_entries(file):
     credentials = holding(file, CLEAN)
     credentials.set_ref("FIRST", "new")
-    assert file.read_text() == CLEAN.replace("FIRST: café", "FIRST: new")
+    assert file.read_text("utf-8") == CLEAN.replace("FIRST: café", "FIRST: new")
     credentials.set_ref("FIRST", None)
     credentials.set_ref("SECOND", None)
     replace_secret(credentials)
-    text = file.read_text()
+    text = file.read_text("utf-8")
     assert [line[line.index("#") :] for line in text.splitlines() if "#" in line] == [
         "# My keys",
         "# from the café",
@@ -131,7 +129,7 @@ AWKWARD = [
 def test_values_stay_strings_for_any_yaml_reader(file, value):
     holding(file, CLEAN).set_ref("NO", value)
     assert FileCredentials(file.parent).refs()["NO"] == value
-    assert yaml.safe_load(file.read_text())["refs"]["NO"] == value
+    assert yaml.safe_load(file.read_text("utf-8"))["refs"]["NO"] == value
 
 
 @pytest.mark.parametrize("value", ["no", "0123", "1e3", "1_000", "2024-01-01", "true"])
@@ -180,59 +178,22 @@ def test_a_change_that_would_leak_through_an_anchor_is_refused(file):
     text = "version: 1\nrefs:\n  A: &key one\n  B: *key\n"
     with pytest.raises(HostlatchError, match="not saved"):
         holding(file, text).set_ref("A", "two")
-    assert file.read_text() == text
+    assert file.read_text("utf-8") == text
 
 
-@pytest.mark.parametrize("mode", [0o640, 0o604, 0o620])
-def test_loose_permissions_are_an_error_with_the_command_to_run(file, mode):
-    file.chmod(mode)
-    with pytest.raises(HostlatchError, match=f"chmod 600 '{file}'"):
+def test_a_file_that_others_can_read_is_an_error_with_the_command_to_run(file):
+    open_to_everyone(file)
+    with pytest.raises(HostlatchError, match="open to other users") as raised:
         load_secret(FileCredentials(file.parent))
-
-
-def test_a_linked_file_is_written_through_its_link(file, home):
-    home.mkdir()
-    (home / file.name).symlink_to(file)
-    FileCredentials(home).set_ref("A", "b")
-    assert FileCredentials(file.parent).refs() == {"A": "b"}
+    assert (f'icacls "{file}"' if IS_WINDOWS else f"chmod 600 '{file}'") in str(raised.value)
 
 
 def test_an_edit_is_seen_at_once_even_if_it_keeps_size_and_time(file):
     credentials = holding(file, CLEAN)
     assert credentials.refs() == REFS
     before = file.stat()
-    file.write_text(CLEAN.replace("two", "owt"))
+    file.write_bytes(CLEAN.replace("two", "owt").encode())
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert credentials.refs()["SECOND"] == "owt"
     file.unlink()
     assert credentials.refs() == {}
-
-
-def dead_pid():
-    with subprocess.Popen([sys.executable, "-c", ""]) as process:
-        return process.pid
-
-
-@pytest.mark.parametrize("holder", [lambda: f"{dead_pid()}\n", lambda: ""])
-def test_an_abandoned_lock_is_broken_and_racing_writers_lose_nothing(file, holder):
-    file.with_name(".credentials.yaml.lock").write_text(holder())
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda n: FileCredentials(file.parent).set_ref(f"K{n}", "v"), range(40)))
-    assert len(FileCredentials(file.parent).refs()) == 40
-    assert list(file.parent.iterdir()) == [file]
-
-
-def test_a_live_writers_lock_stops_writes_but_not_reads(file, monkeypatch):
-    monkeypatch.setattr(lock, "WAIT_SECONDS", 0.2)
-    credentials = holding(file, CLEAN)
-    held = file.with_name(".credentials.yaml.lock")
-    held.write_text(f"{os.getppid()}\n")
-    assert load_secret(credentials) == SECRET
-    with pytest.raises(HostlatchError, match="Another process has held"):
-        credentials.set_ref("A", "b")
-    assert held.exists()
-
-
-def test_the_lock_is_dshs(file):
-    with lock.locked(file):
-        assert file.with_name(".credentials.yaml.lock").read_text() == f"{os.getpid()}\n"

@@ -1,10 +1,12 @@
 """Real processes, as a user starts them."""
 
+import ctypes
 import os
 import re
 import socket
 import subprocess
 import sys
+import sysconfig
 import threading
 import time
 from functools import cached_property
@@ -15,10 +17,22 @@ import httpx
 import psutil
 from websockets.sync.client import connect
 
+from hostlatch.system import IS_WINDOWS
+
 ROOT = Path(__file__).parents[2]
 APPS = ROOT / "tests" / "apps"
-BIN = Path(sys.executable).parent
-HOSTLATCH = str(BIN / "hostlatch")
+BIN = Path(sysconfig.get_path("scripts"))
+HOSTLATCH = str(BIN / ("hostlatch.exe" if IS_WINDOWS else "hostlatch"))
+# On Windows each process gets an unseen console, in which another can press Ctrl-C.
+_OWN_CONSOLE = subprocess.CREATE_NO_WINDOW if IS_WINDOWS else 0
+_PRESS_CTRL_C = """
+import ctypes, sys
+kernel = ctypes.windll.kernel32
+kernel.FreeConsole()
+if kernel.AttachConsole(int(sys.argv[1])):
+    kernel.SetConsoleCtrlHandler(None, True)
+    kernel.GenerateConsoleCtrlEvent(0, 0)
+"""
 
 
 def eventually(condition, seconds=15):
@@ -47,6 +61,14 @@ def is_alive(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def open_descriptors():
+    if not IS_WINDOWS:
+        return psutil.Process().num_fds()
+    # Wine does not count handles, so each possible one is tried.
+    is_open, flags = ctypes.windll.kernel32.GetHandleInformation, ctypes.c_ulong()
+    return sum(is_open(handle, ctypes.byref(flags)) for handle in range(4, 16384, 4))
 
 
 def hostlatch_command(home, subcommand, *arguments):
@@ -86,6 +108,7 @@ class Running:
             stderr=subprocess.STDOUT,
             env=os.environ | {name: str(value) for name, value in (env or {}).items()},
             cwd=cwd,
+            creationflags=_OWN_CONSOLE,
             **options,
         )
         self.pid = self.process.pid
@@ -106,7 +129,7 @@ class Running:
     def _read(self):
         with self.process.stdout as lines:
             for line in lines:
-                self._lines.append(line.decode(errors="replace"))
+                self._lines.append(line.decode(errors="replace").replace(os.linesep, "\n"))
 
     @property
     def output(self):
@@ -136,7 +159,10 @@ class Running:
         return status
 
     def stop(self):
-        self.process.terminate()
+        if not IS_WINDOWS:
+            self.process.terminate()
+        elif self.process.poll() is None:
+            subprocess.run([sys.executable, "-S", "-c", _PRESS_CTRL_C, str(self.pid)], check=True)
         if "client" in vars(self):
             self.client.close()
         return self.wait()

@@ -5,10 +5,16 @@ import errno
 import os
 import resource
 import socket
+import struct
 import sys
 from contextlib import suppress
 
 assert sys.platform != "win32"
+
+# The layout of sockaddr_in and sockaddr_in6. On macOS they start with their length.
+_NAME_BYTES = 28
+_FAMILY_AND_PORT = struct.Struct("HH" if sys.platform == "linux" else "xBH")
+_ADDRESS_AT = {socket.AF_INET: slice(4, 8), socket.AF_INET6: slice(8, 24)}
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:
@@ -32,18 +38,16 @@ def bind_alone(unbound: socket.socket, address: tuple[str, int], *, will_listen:
 
 def addresses_bound_here(port: int) -> set[str]:
     """Return the addresses on which this process holds `port`."""
-    addresses = set()
-    for name in os.listdir("/dev/fd"):
-        with suppress(OSError):  # Not a socket, or closed by now.
-            was_blocking = os.get_blocking(int(name))
-            found = socket.socket(fileno=int(name))
-            try:
-                is_ip = found.family in (socket.AF_INET, socket.AF_INET6)
-                if is_ip and found.getsockname()[1] == port:
-                    addresses.add(found.getsockname()[0])
-            finally:
-                found.setblocking(was_blocking)  # A default time-out would have changed it.
-                found.detach()
+    # Not through socket.socket(fileno=...), which may make another's socket non-blocking.
+    import ctypes
+
+    getsockname, addresses = ctypes.CDLL(None).getsockname, set()
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        name = ctypes.create_string_buffer(_NAME_BYTES)
+        if getsockname(descriptor, name, ctypes.byref(ctypes.c_uint32(_NAME_BYTES))) == 0:
+            family, its_port = _FAMILY_AND_PORT.unpack_from(name)
+            if family in _ADDRESS_AT and socket.ntohs(its_port) == port:
+                addresses.add(socket.inet_ntop(family, name.raw[_ADDRESS_AT[family]]))
     return addresses
 
 

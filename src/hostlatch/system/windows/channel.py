@@ -42,8 +42,9 @@ class Connection:
 
 
 def connect(entry: Path, seconds: float) -> Connection:
+    handle = _open(_pipe_name(entry), seconds)
     with ExitStack() as on_failure:
-        handle = on_failure.enter_context(security.closing(_open(_pipe_name(entry), seconds)))
+        on_failure.callback(_winapi.CloseHandle, handle)
         # Pipes share one name space, so anyone can take the name that a killed process left.
         if security.access_to(handle).owner != security.current_user():
             raise ConnectionRefusedError
