@@ -39,6 +39,9 @@ lint: $(VENV)/has-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 \
+		--exclude '/(wrap|sessions)/' --follow-imports silent
 	$(BIN)/lint-imports
 
 # The four tools bring a gigabyte of dependencies, so they get an environment of their own.

@@ -3,15 +3,14 @@
 import ctypes
 import sys
 from collections.abc import Callable
-from ctypes.wintypes import BOOL, DWORD, HANDLE, LPCWSTR, LPVOID, ULONG
+from ctypes.wintypes import BOOL, DWORD, HANDLE, LPCWSTR, LPVOID
 from typing import Any
 
 assert sys.platform == "win32"
 
 # Our own instances, since the prototypes of `ctypes.windll` are shared with every other library.
-_KERNEL, _SECURITY, _NETWORK = (
-    ctypes.WinDLL(name, use_last_error=True) for name in ("kernel32", "advapi32", "iphlpapi")
-)
+_KERNEL = ctypes.WinDLL("kernel32", use_last_error=True)
+_SECURITY = ctypes.WinDLL("advapi32", use_last_error=True)
 _INVALID_HANDLE = HANDLE(-1).value
 
 
@@ -55,7 +54,3 @@ GetTokenInformation = _declare(
 )
 OpenProcessToken = _declare(_SECURITY.OpenProcessToken, BOOL, HANDLE, DWORD, LPVOID)
 SetKernelObjectSecurity = _declare(_SECURITY.SetKernelObjectSecurity, BOOL, HANDLE, DWORD, LPVOID)
-
-GetExtendedTcpTable = _declare(
-    _NETWORK.GetExtendedTcpTable, DWORD, LPVOID, LPVOID, BOOL, ULONG, DWORD, ULONG
-)

@@ -1,26 +1,13 @@
-"""The proactor loop, SO_EXCLUSIVEADDRUSE and the table of listeners."""
+"""The proactor loop and SO_EXCLUSIVEADDRUSE."""
 
 import asyncio
-import ctypes
 import errno
-import os
+import gc
 import socket
-import struct
 import sys
-from collections.abc import Iterator
-from ctypes.wintypes import DWORD
-
-from hostlatch.system.windows import api
+from contextlib import suppress
 
 assert sys.platform == "win32"
-
-_LISTENERS_WITH_PIDS = 3
-_BUFFER_TOO_SMALL = 122
-# Of MIB_TCPROW_OWNER_PID and MIB_TCP6ROW_OWNER_PID: the local address, its port, and the PID.
-_ROWS = {
-    socket.AF_INET: struct.Struct("<4x4s2s10xI"),
-    socket.AF_INET6: struct.Struct("<16s4x2s30xI"),
-}
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:
@@ -39,29 +26,18 @@ def bind_alone(unbound: socket.socket, address: tuple[str, int], *, will_listen:
 
 
 def addresses_bound_here(port: int) -> set[str]:
-    """Return the addresses on which this process listens on `port`."""
-    return {
-        socket.inet_ntop(family, address)
-        for family in _ROWS
-        for address, its_port, pid in _listeners(family)
-        if int.from_bytes(its_port) == port and pid == os.getpid()
-    }
+    """Return the addresses on which this process holds `port`."""
+    # Windows lists no handles, but every server here keeps its sockets as Python objects.
+    addresses = set()
+    for each in gc.get_objects():
+        if issubclass(type(each), socket.socket):
+            with suppress(OSError):  # Not bound, or closed by now.
+                address, its_port, *_ = each.getsockname()
+                if its_port == port:
+                    addresses.add(address)
+    return addresses
 
 
 def allow_descriptors(wanted: int) -> int:
     """Sockets count against no limit here."""
     return wanted
-
-
-def _listeners(family: socket.AddressFamily) -> Iterator[tuple[bytes, bytes, int]]:
-    size = DWORD(4096)
-    while True:
-        table = ctypes.create_string_buffer(size.value)
-        try:
-            api.GetExtendedTcpTable(table, ctypes.byref(size), 0, family, _LISTENERS_WITH_PIDS, 0)
-        except OSError as error:
-            if error.winerror != _BUFFER_TOO_SMALL:
-                raise
-        else:
-            count, rows = DWORD.from_buffer(table).value, table.raw[ctypes.sizeof(DWORD) :]
-            return _ROWS[family].iter_unpack(rows[: count * _ROWS[family].size])
