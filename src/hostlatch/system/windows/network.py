@@ -7,12 +7,13 @@ import socket
 import sys
 from contextlib import suppress
 
+from hostlatch.system.windows import loop
+
 assert sys.platform == "win32"
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:
-    # The selector loop would fail at 512 sockets, and cannot run an app's subprocesses.
-    return asyncio.ProactorEventLoop()
+    return loop.Loop()
 
 
 def bind_alone(unbound: socket.socket, address: tuple[str, int], *, will_listen: bool) -> None:
