@@ -8,13 +8,15 @@ import pytest
 from tests.support.as_user import as_user
 from tests.support.processes import HOSTLATCH
 
+pytestmark = pytest.mark.slow
+
 IS_ROOT = os.geteuid() == 0
 
 
 def probe(state, prefix):
     isolated = ["unshare", "--net", "--mount", *([] if IS_ROOT else ["--map-root-user"])]
     internet = [sys.executable, Path(__file__).with_name("little_internet.py"), state]
-    command = [*isolated, *internet, *prefix, HOSTLATCH, "run", "--no-open", "--"]
+    command = [*isolated, *internet, *prefix, HOSTLATCH, "run", "--no-open", "--namespace", "--"]
     result = subprocess.run(command, capture_output=True, text=True, cwd="/")
     assert result.returncode == 0, result.stderr
     return dict(line.split() for line in result.stdout.splitlines()), result.stderr

@@ -2,87 +2,118 @@
 
 import json
 import os
-import signal
+import shutil
 import socket
 import subprocess
 import sys
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from hostlatch.errors import HostlatchError
-from hostlatch.system.runtime_folder import runtime_folder
-from hostlatch.wrap import procfs
-from hostlatch.wrap.keeper import SOCKET_REQUESTS
+from hostlatch.launch.printing import say
+from hostlatch.wrap.doors import DOORS
+from hostlatch.wrap.doors.door import Door, Site
+from hostlatch.wrap.linux import adopt_orphans
+from hostlatch.wrap.processes import descendants, end_all
 
-PLACEHOLDER = "{socket}"
+if sys.platform == "win32":
+    raise ImportError("needs Linux or macOS")
+
 _ANSWER_SECONDS = 20.0
 
 
-def wants_unix_socket(command: Sequence[str]) -> bool:
-    return any(PLACEHOLDER in word for word in command)
-
-
 class Child:
-    def __init__(self, command: Sequence[str]) -> None:
-        scratch = tempfile.mkdtemp(prefix="run-", dir=runtime_folder())  # The keeper removes it.
-        self.unix_socket = Path(scratch, "http") if wants_unix_socket(command) else None
+    def __init__(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        doors: list[str],
+        *,
+        name: str,
+        port: int,
+        scratch: Path,
+    ) -> None:
+        """The keeper removes `scratch` when it ends."""
+        if sys.platform == "linux":
+            adopt_orphans()  # In case the keeper is killed.
         self._channel, theirs = socket.socketpair()
         self._channel.settimeout(_ANSWER_SECONDS)
-        with theirs:
-            # A session of its own: the terminal's Ctrl-C then arrives once, through us.
-            self._keeper = subprocess.Popen(
-                [sys.executable, "-P", "-m", "hostlatch.wrap.keeper", str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
+        reading, writing = os.pipe()
+        self._reports = os.fdopen(reading, "rb")
+        with theirs, open(writing, "wb"):
+            passed = [theirs.fileno(), writing]
+            # A group of its own, so that it outlives a `kill -9` of the whole job.
+            self._keeper: subprocess.Popen[bytes] = subprocess.Popen(
+                [sys.executable, "-P", "-m", "hostlatch.wrap.keeper", *map(str, passed)],
+                pass_fds=passed,
+                process_group=0,
+                env=environment,
             )
-        order = {
-            "command": [word.replace(PLACEHOLDER, str(self.unix_socket)) for word in command],
-            "scratch": scratch,
-            "isolate": self.unix_socket is None,
-        }
-        self._channel.sendall(json.dumps(order).encode() + b"\n")
-        with self._channel.makefile("rb") as reader:
-            report = json.loads(reader.readline() or '{"error": "Cannot start the tool."}')
-        if "error" in report:
+        self.site: Site = Site(name, port, scratch, os.getpid(), self._keeper.pid)
+        self._send({"site": self.site.facts(), "command": command, "doors": doors})
+        report = self._read_report()
+        if "door" not in report:
             self.close()
-            raise HostlatchError(report["error"])
-        self._pid: int = report["pid"]
-        self._pasta_pid: int | None = report["pasta_pid"]
-        self.offline_because: str | None = report["offline_because"]
+            raise HostlatchError(report.get("error", "Cannot start the tool."))
+        self.door_name: str = report["door"]
+        self.door: Door = DOORS[self.door_name]
+        self._helpers: list[int] = report["helpers"]
+        self.daemonised: bool = False
+        for note in report["notes"]:
+            say(note)
 
     def wait(self) -> int:
         """Return the exit status as a shell would, once nothing of the tool is left."""
+        self.daemonised = self._read_report().get("daemonised", False)
         status = self._keeper.wait()
         if status >= 0:
             return status
-        # Someone killed the keeper, so its work falls to us.
-        for target in filter(None, (-self._pid, self._pasta_pid)):
-            with suppress(OSError):
-                os.kill(target, signal.SIGKILL)
+        end_all(_orphans)  # Someone killed the keeper, so its work falls to us.
+        shutil.rmtree(self.site.scratch, ignore_errors=True)
         return 128 - status
 
     def send_signal(self, number: int) -> None:
-        with suppress(OSError):
-            self._channel.sendall(bytes([number]))
+        self._send(["signal", number])
 
-    def new_socket(self, family: socket.AddressFamily) -> socket.socket:
-        """Return an unconnected TCP socket that lives in the tool's namespace."""
-        self._channel.sendall(SOCKET_REQUESTS[family])
-        _, descriptors, _, _ = socket.recv_fds(self._channel, 1, 1)
+    def pass_on(self, number: int) -> None:
+        """Make sure that the tool gets, once, a signal that we got."""
+        self._send(["pass on", number])
+
+    def new_socket(self, family: int, kind: int, protocol: int) -> socket.socket:
+        """Return an unconnected socket in the tool's network."""
+        if not self.door.has_own_network:
+            return socket.socket(family, kind, protocol)
+        self._send(["socket", family, kind, protocol])
+        error, descriptors, _, _ = socket.recv_fds(self._channel, 1, 1)
         if not descriptors:
-            raise ConnectionResetError
+            raise OSError(int.from_bytes(error), "the keeper gave no socket")
         os.set_inheritable(descriptors[0], False)
-        return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, descriptors[0])
+        return socket.socket(family, kind, protocol, descriptors[0])
 
-    def listeners(self) -> set[tuple[str, int]]:
-        # pasta listens in there too, on behalf of the machine's own services.
-        tool = procfs.descendants(self._keeper.pid)
-        if self._pasta_pid is not None:
-            tool -= {self._pasta_pid, *procfs.descendants(self._pasta_pid)}
-        return procfs.listeners(self._keeper.pid, tool)
+    def processes(self) -> set[int]:
+        # pasta listens in the namespace too, on behalf of the machine's own services.
+        return set(descendants(self.site.keeper, job=self.site.wrapper)) - {*self._helpers}
 
     def close(self) -> None:
         self._channel.close()
         self._keeper.wait()
+        self._reports.close()
+
+    def _send(self, message: object) -> None:
+        with suppress(OSError):  # `wait` tells that the keeper has gone.
+            self._channel.sendall(json.dumps(message).encode() + b"\n")
+
+    def _read_report(self) -> Any:
+        return json.loads(self._reports.readline() or "{}")
+
+
+def _orphans() -> list[int]:
+    """A browser that we started has a session of its own, and stays."""
+    found = []
+    for pid in descendants(os.getpid(), job=os.getpid()):
+        with suppress(OSError):
+            if os.getsid(pid) == os.getsid(0):
+                found.append(pid)
+    return found

@@ -1,8 +1,8 @@
 """The process between the wrapper and the tool. It outlives the wrapper just long enough.
 
-Its socket to the wrapper carries one JSON line each way, then single bytes: a request for a TCP
-socket in the tool's namespace, or a signal's number. When the socket closes, for whatever
-reason, the keeper ends everything below it.
+It closes the tool's ports and starts it. The wrapper sends JSON lines on a socket: the order,
+then requests. The keeper reports in JSON lines on a pipe: once at the start, once at the end.
+When the socket closes, for whatever reason, the keeper ends everything below it.
 """
 
 import json
@@ -10,105 +10,90 @@ import os
 import shutil
 import signal
 import socket
-import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 from hostlatch.errors import HostlatchError
-from hostlatch.wrap.isolation import Network, isolate, libc
-from hostlatch.wrap.procfs import descendants
+from hostlatch.wrap.doors import shut_first
+from hostlatch.wrap.doors.door import Site
+from hostlatch.wrap.job import Job
+from hostlatch.wrap.linux import adopt_orphans
+from hostlatch.wrap.processes import KILL_AFTER_SECONDS, descendants, end_all, reap
 
-SOCKET_REQUESTS = {socket.AF_INET: b"4", socket.AF_INET6: b"6"}
-_KILL_AFTER_SECONDS = 1.0
-_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
-_IS_LINUX = sys.platform == "linux"
+if sys.platform == "win32":
+    raise ImportError("needs Linux or macOS")
+
+# Helpers that end with their parent have gone by then. A daemon has not.
+_STRAGGLER_SECONDS = 0.3
 
 
-def main(wrapper: socket.socket) -> int:
-    with wrapper.makefile("rb") as reader:
-        order = json.loads(reader.readline())
-    scratch = Path(order["scratch"])
-    if _IS_LINUX:
-        libc("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # So that no daemon can slip away.
-    tool = None
+def main(wrapper: socket.socket, reports: int) -> int:
+    messages = map(json.loads, wrapper.makefile("rb"))
+    order = next(messages)
+    site = Site.from_facts(order["site"])
+    if sys.platform == "linux":
+        adopt_orphans()
     try:
-        network = isolate(scratch) if order["isolate"] else Network()
-        tool = _start(order["command"])
-        _report(wrapper, pid=tool.pid, **asdict(network))
-        threading.Thread(target=_serve, args=(wrapper, tool.pid), daemon=True).start()
-        return _wait_for(tool.pid)
+        door, shut = shut_first(order["doors"], site)
+        job = Job(order["command"], site.wrapper, shut.helpers)
+        _report(reports, door=door, **asdict(shut))
+        threading.Thread(target=_serve, args=(wrapper, messages, job), daemon=True).start()
+        status = job.wait()
+        _report(reports, daemonised=status == 0 and _has_left_processes(job))
+        return status
     except (HostlatchError, OSError) as error:
-        _report(wrapper, error=str(error))
+        _report(reports, error=str(error))
         return 1
     finally:
-        _end_everything(tool.pid if tool else None)
-        shutil.rmtree(scratch, ignore_errors=True)
+        end_all(partial(descendants, site.keeper, job=site.wrapper))
+        shutil.rmtree(site.scratch, ignore_errors=True)
 
 
-def _start(command: list[str]) -> subprocess.Popen[bytes]:
-    die_with_keeper = partial(libc, "prctl", _SET_PARENT_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
+def _report(reports: int, **facts: object) -> None:
+    with suppress(OSError):
+        os.write(reports, json.dumps(facts).encode() + b"\n")
+
+
+def _serve(wrapper: socket.socket, requests: Iterator[Any], job: Job) -> None:
+    with suppress(OSError):
+        for request in requests:
+            match request:
+                case ["socket", *arguments]:
+                    _send_socket(wrapper, arguments)
+                case ["signal", number]:
+                    job.send_signal(number)
+                case ["pass on", number]:
+                    job.pass_on(number)
+    job.send_signal(signal.SIGTERM)
+    time.sleep(KILL_AFTER_SECONDS)
+    job.send_signal(signal.SIGKILL)
+
+
+def _send_socket(wrapper: socket.socket, arguments: list[int]) -> None:
     try:
-        return subprocess.Popen(
-            command, process_group=0, preexec_fn=die_with_keeper if _IS_LINUX else None
-        )
+        inside = socket.socket(*arguments)
     except OSError as error:
-        raise HostlatchError(f"Cannot run {command[0]!r}: {error.strerror}.") from None
+        wrapper.sendall(bytes([error.errno or 0]))
+    else:
+        with inside:
+            socket.send_fds(wrapper, [b"\0"], [inside.fileno()])
 
 
-def _report(wrapper: socket.socket, **facts: object) -> None:
-    with suppress(OSError):
-        wrapper.sendall(json.dumps(facts).encode() + b"\n")
-
-
-def _serve(wrapper: socket.socket, tool: int) -> None:
-    families = {request: family for family, request in SOCKET_REQUESTS.items()}
-    with suppress(OSError):
-        while request := wrapper.recv(1):
-            if request in families:
-                with socket.socket(families[request]) as inside:
-                    socket.send_fds(wrapper, [request], [inside.fileno()])
-            else:
-                _signal(-tool, request[0])
-    _signal(-tool, signal.SIGTERM)
-    time.sleep(_KILL_AFTER_SECONDS)
-    _signal(-tool, signal.SIGKILL)
-    _signal(tool, signal.SIGKILL)  # In case it has left its group.
-
-
-def _wait_for(tool: int) -> int:
-    while True:
-        pid, status = os.wait()  # Also reaps the orphans that come to us.
-        if pid == tool:
-            code = os.waitstatus_to_exitcode(status)
-            return code if code >= 0 else 128 - code
-
-
-def _end_everything(tool: int | None) -> None:
-    started = time.monotonic()
-    number: int = signal.SIGTERM
-    while time.monotonic() < started + 5 * _KILL_AFTER_SECONDS:
-        with suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:
-                pass
-        # Without /proc, the tool's process group is all that can be found.
-        targets = descendants(os.getpid()) if _IS_LINUX or tool is None else {-tool}
-        if not [target for target in targets if _signal(target, number)]:
-            return
+def _has_left_processes(job: Job) -> bool:
+    deadline = time.monotonic() + _STRAGGLER_SECONDS
+    while job.processes():
+        if time.monotonic() > deadline:
+            return True
         time.sleep(0.02)
-        number = signal.SIGKILL if time.monotonic() > started + _KILL_AFTER_SECONDS else 0
-
-
-def _signal(target: int, number: int) -> bool:
-    with suppress(ProcessLookupError, PermissionError):
-        os.kill(target, number)
-        return True
+        reap()
     return False
 
 
 if __name__ == "__main__":
-    sys.exit(main(socket.socket(fileno=int(sys.argv[1]))))
+    sys.exit(main(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2])))

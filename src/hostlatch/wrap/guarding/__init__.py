@@ -1,0 +1,1 @@
+"""The parts of the guard: the filter, the stand-in for `accept`, and who is admitted."""
