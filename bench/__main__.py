@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-SECTIONS = ["gate", "host", "start", "serve", "run", "scale", "preview"]
+SECTIONS = ["gate", "adapters", "host", "start", "serve", "run", "terminal", "scale", "preview"]
 
 chosen = sys.argv[1:] or SECTIONS
 if not set(chosen) <= set(SECTIONS):

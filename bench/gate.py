@@ -4,8 +4,10 @@ import asyncio
 import base64
 import gc
 import json
+import socket
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,6 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from bench.browser import fetch_headers
 from bench.report import COMPARISON, compare, print_head
 from hostlatch import Gate, asgi, wsgi
-from hostlatch.credentials import MemoryCredentials
 from hostlatch.credentials.signing import load_secret
 from hostlatch.gate.cookie import Claims, Signer, cookie_name
 
@@ -24,6 +25,8 @@ AUTHORITY = "127.0.0.1:3080"
 REQUESTS = 100
 ROUNDS = 301
 _JSON = [(b"content-length", b"2"), (b"content-type", b"application/json")]
+
+Cookie = Callable[[], str]
 
 
 async def bare_asgi(scope: Any, receive: Any, send: Any) -> None:
@@ -44,7 +47,7 @@ def our_cookies(gate: Gate) -> Iterator[str]:
         yield f"{cookie_name(AUTHORITY).decode()}={value.decode()}"
 
 
-async def time_asgi(app: Any, cookie: Callable[[], str]) -> float:
+async def time_asgi(app: Any, cookie: Cookie, addresses: Callable[[], dict[str, Any]]) -> float:
     # New bytes for each request, as from a server: none has its hash cached.
     scopes = [
         {
@@ -58,6 +61,7 @@ async def time_asgi(app: Any, cookie: Callable[[], str]) -> float:
                 (name.lower().encode(), value.encode())
                 for name, value in fetch_headers(AUTHORITY, cookie()).items()
             ],
+            **addresses(),
         }
         for _ in range(REQUESTS)
     ]
@@ -71,9 +75,10 @@ async def time_asgi(app: Any, cookie: Callable[[], str]) -> float:
     return (time.perf_counter() - start) / REQUESTS * 1e6
 
 
-async def time_wsgi(app: Any, cookie: Callable[[], str]) -> float:
+async def time_wsgi(app: Any, cookie: Cookie, connection: socket.socket) -> float:
     environs = [
         {"REQUEST_METHOD": "GET", "PATH_INFO": "/api/status", "RAW_URI": "/api/status"}
+        | {"gunicorn.socket": connection, "wsgi.input": None}
         | {
             f"HTTP_{name.upper().replace('-', '_')}": value
             for name, value in fetch_headers(AUTHORITY, cookie()).items()
@@ -90,19 +95,29 @@ async def time_wsgi(app: Any, cookie: Callable[[], str]) -> float:
     return (time.perf_counter() - start) / REQUESTS * 1e6
 
 
-async def measure() -> dict[str, list[float]]:
-    gate = Gate("bench", credentials=MemoryCredentials())
+async def measure(gate: Gate, connection: socket.socket) -> dict[str, list[float]]:
+    def new_connection() -> dict[str, Any]:
+        return {"client": connection.getpeername(), "server": connection.getsockname()}
+
     fresh = our_cookies(gate)
     known = next(fresh)
     payload = base64.b64encode(json.dumps({"user": "owner"}).encode())
     session = f"session={TimestampSigner('secret').sign(payload).decode()}"
     peer = TrustedHostMiddleware(SessionMiddleware(bare_asgi, "secret"), ["127.0.0.1"])
     guarded_asgi, guarded_wsgi = asgi.protect(bare_asgi, gate), wsgi.protect(bare_wsgi, gate)
+    kept_alive = partial(time_asgi, addresses=new_connection().copy)
+    first_request = partial(time_asgi, addresses=new_connection)
     cases = {
-        "Starlette": (time_asgi, bare_asgi, peer, lambda: session),
-        "ASGI": (time_asgi, bare_asgi, guarded_asgi, lambda: known),
-        "ASGI, a cookie not seen before": (time_asgi, bare_asgi, guarded_asgi, fresh.__next__),
-        "WSGI": (time_wsgi, bare_wsgi, guarded_wsgi, lambda: known),
+        "Starlette": (kept_alive, bare_asgi, peer, lambda: session),
+        "ASGI": (kept_alive, bare_asgi, guarded_asgi, lambda: known),
+        "ASGI, a cookie not seen before": (kept_alive, bare_asgi, guarded_asgi, fresh.__next__),
+        "ASGI, a connection's first request": (
+            first_request,
+            bare_asgi,
+            guarded_asgi,
+            lambda: known,
+        ),
+        "WSGI": (partial(time_wsgi, connection=connection), bare_wsgi, guarded_wsgi, lambda: known),
     }
     added: dict[str, list[float]] = {name: [] for name in cases}
     gc.disable()
@@ -115,8 +130,14 @@ async def measure() -> dict[str, list[float]]:
 
 
 def main(scratch: Path) -> None:
-    costs = asyncio.run(measure())
+    # A real connection, since the gate asks the kernel whose it is.
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as connection,
+    ):
+        costs = asyncio.run(measure(Gate("bench", home=scratch), connection))
     peer = costs.pop("Starlette")
     print_head(*COMPARISON)
-    for (name, cost), goal in zip(costs.items(), [10, 2, 0], strict=True):
-        compare(name, cost, peer, " µs", goal)
+    for name, cost in costs.items():
+        compare(name, cost, peer, " µs", 10 if name == "ASGI" else 0)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 from aiohttp import web
 from aiohttp.abc import AbstractStreamWriter
@@ -13,12 +14,13 @@ from hostlatch.errors import HostlatchError
 from hostlatch.gate.grant import Grant
 from hostlatch.gate.paths import PublicPaths
 from hostlatch.gate.request import Request, headers_by_name, method_of
-from hostlatch.messages.http import Reply, as_bytes, as_fields, as_text
+from hostlatch.messages.http import Reply, User, as_bytes, as_fields, as_text
 from hostlatch.redaction import hide_tokens_in_server_logs
-from hostlatch.system.peers import user_of_connection
+from hostlatch.system.peers import user_of_socket
 
 __all__ = ["protect"]
 
+_users: WeakKeyDictionary[object, User] = WeakKeyDictionary()
 _NOT_OUTERMOST = (
     "hostlatch cannot guard a sub-application, or an app that has started. "
     "Give protect() the outermost app, before it starts."
@@ -69,8 +71,15 @@ def _request_of(request: web.Request) -> Request:
         as_bytes(request.rel_url.raw_path),
         as_bytes(request.rel_url.raw_query_string),
         headers_by_name(request.raw_headers),
-        user_of_connection(request.get_extra_info("socket"), request.task),
+        _user_of(request),
     )
+
+
+def _user_of(request: web.Request) -> User:
+    user = _users.get(request.task)  # That task serves the whole connection.
+    if user is None:
+        user = _users[request.task] = user_of_socket(request.get_extra_info("socket"))
+    return user
 
 
 class _Tenancy:

@@ -2,7 +2,9 @@
 
 import logging
 import re
+import sys
 from collections.abc import MutableMapping
+from functools import cache, wraps
 
 _SERVER_LOGGERS = (
     "aiohttp.access",
@@ -10,12 +12,18 @@ _SERVER_LOGGERS = (
     "django.server",
     "gunicorn.access",
     "gunicorn.error",
-    "hypercorn.access",
     "tornado.access",
     "tornado.general",
     "uvicorn.access",
     "uvicorn.error",
     "werkzeug",
+)
+# These write straight to a stream. Each is a module, a class in it, and the method that logs.
+_LOG_WRITERS = (
+    ("daphne.access", "AccessLogGenerator", "write_entry"),
+    ("eventlet.wsgi", "LoggerFileWrapper", "info"),
+    ("gevent.pywsgi", "WSGIHandler", "format_request"),
+    ("wsgiref.simple_server", "WSGIRequestHandler", "log_message"),
 )
 _TOKEN_VALUE = re.compile(r"\b(token=)[\w%-]+")
 
@@ -23,6 +31,21 @@ _TOKEN_VALUE = re.compile(r"\b(token=)[\w%-]+")
 def hide_tokens_in_server_logs() -> None:
     for name in _SERVER_LOGGERS:
         logging.getLogger(name).addFilter(_redact_record)
+    for module, name, method in _LOG_WRITERS:
+        if module in sys.modules:
+            _redact_method(getattr(sys.modules[module], name), method)
+
+
+@cache
+def _redact_method(writer: type, name: str) -> None:
+    method = getattr(writer, name)
+
+    @wraps(method)
+    def redacting(*arguments: object, **named: object) -> object:
+        named = {key: _redact(value) for key, value in named.items()}
+        return _redact(method(*map(_redact, arguments), **named))
+
+    setattr(writer, name, redacting)
 
 
 def _redact_record(record: logging.LogRecord) -> bool:

@@ -14,12 +14,12 @@ from tornado.websocket import WebSocketHandler
 
 from hostlatch.activation import Gate
 from hostlatch.activation.leases import CLOSE_CODE, CLOSE_REASON, GRACE_SECONDS
-from hostlatch.gate.grant import Grant
+from hostlatch.gate.grant import PUBLIC, Grant
 from hostlatch.gate.paths import PublicPaths
 from hostlatch.gate.request import Request, headers_by_name, method_of
-from hostlatch.messages.http import Header, Reply, as_bytes, as_fields, as_text
+from hostlatch.messages.http import Header, Reply, User, as_bytes, as_fields, as_text
 from hostlatch.redaction import hide_tokens_in_server_logs
-from hostlatch.system.peers import user_of_connection
+from hostlatch.system.peers import user_of_socket
 
 __all__ = ["protect"]
 
@@ -31,49 +31,35 @@ def protect(app: _App, gate: Gate, *, public: Iterable[str] = ()) -> _App:
     paths = PublicPaths(public)
     hide_tokens_in_server_logs()
     find_handler = app.find_handler
-    tenancies: dict[IOStream, _Tenancy] = {}
+    key = f"hostlatch {id(paths)}"  # Each guard keeps its own state on the stream.
 
     def find_handler_behind_gate(request: HTTPServerRequest, **named: Any) -> HTTPMessageDelegate:
-        connection = cast(HTTP1Connection, request.connection)
-        stream = connection.stream
-        verdict = gate.check(_request_of(request, stream), paths)
+        exchange = cast(HTTP1Connection, request.connection)
+        connection = vars(exchange.stream).get(key)
+        if connection is None:
+            connection = vars(exchange.stream)[key] = _Connection(gate, exchange.stream)
+        verdict = gate.check(_request_of(request, connection.user), paths)
         if isinstance(verdict, Reply):
-            return _Answer(connection, verdict, has_body=request.method != "HEAD")
-        delegate = find_handler(request, **named)
-        _add_headers(connection, verdict)
-        if stream not in tenancies:
-            release_on_close(stream)
-        else:
-            gate.leases.release(tenancies[stream])
-        tenancies[stream] = _Tenancy(verdict, stream, delegate)
-        gate.leases.hold(tenancies[stream])
+            connection.grant = PUBLIC
+            return _Answer(exchange, verdict, has_body=request.method != "HEAD")
+        _add_headers(exchange, verdict)
+        connection.grant = verdict
+        delegate = connection.delegate = find_handler(request, **named)
         return delegate
-
-    # A lease lasts until the connection's next request or its end, since Tornado goes on writing
-    # after a handler has finished. The stream's one close callback is Tornado's own.
-    def release_on_close(stream: IOStream) -> None:
-        close = stream.close
-
-        def release_and_close(*arguments: Any, **named: Any) -> None:
-            if stream in tenancies:
-                gate.leases.release(tenancies.pop(stream))
-            close(*arguments, **named)
-
-        vars(stream)["close"] = release_and_close
 
     # Every request is routed through this, before its body is read.
     vars(app)["find_handler"] = find_handler_behind_gate
     return app
 
 
-def _request_of(request: HTTPServerRequest, stream: IOStream) -> Request:
+def _request_of(request: HTTPServerRequest, user: User) -> Request:
     return Request(
         method_of(request.method or "", request.headers.get("Upgrade", "")),
         unquote(request.path),
         as_bytes(request.path),
         as_bytes(request.query),
         headers_by_name(as_fields(request.headers.get_all())),
-        user_of_connection(stream.socket, stream),
+        user,
     )
 
 
@@ -109,18 +95,33 @@ class _Answer(HTTPMessageDelegate):
         self._connection.finish()
 
 
-class _Tenancy:
-    def __init__(self, grant: Grant, stream: IOStream, delegate: HTTPMessageDelegate) -> None:
-        self.grant = grant
+class _Connection:
+    """It holds the lease, since Tornado goes on writing after a handler has finished."""
+
+    # Those of its latest request.
+    grant = PUBLIC
+    delegate: HTTPMessageDelegate | None = None
+
+    def __init__(self, gate: Gate, stream: IOStream) -> None:
+        self.user = user_of_socket(stream.socket)
         self._stream = stream
-        self._delegate = delegate
+        close = stream.close
+
+        def release_and_close(*arguments: Any, **named: Any) -> None:
+            gate.leases.release(self)
+            close(*arguments, **named)
+
+        # The stream's one close callback is Tornado's own.
+        vars(stream)["close"] = release_and_close
+        if not stream.closed():
+            gate.leases.hold(self)
 
     def end(self) -> None:
         with suppress(RuntimeError):  # The loop has closed.
             self._stream.io_loop.add_callback(self._cut_off)
 
     def _cut_off(self) -> None:
-        handler = getattr(self._delegate, "handler", None)
+        handler = getattr(self.delegate, "handler", None)
         if isinstance(handler, WebSocketHandler):
             handler.close(CLOSE_CODE, CLOSE_REASON)
             self._stream.io_loop.call_later(GRACE_SECONDS, self._stream.close)

@@ -1,4 +1,4 @@
-"""Both adapters, `serve` and `run` behave alike."""
+"""The four adapters, `serve` and `run` behave alike."""
 
 import hashlib
 import time
@@ -7,23 +7,30 @@ import httpx
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from tests.support.contract import assert_contract, assert_refusals, raw_request, secret_in
+from tests.support.contract import (
+    assert_contract,
+    assert_refusals,
+    begin_request,
+    raw_request,
+    secret_in,
+)
 from tests.support.cookies import cookie_for
 from tests.support.processes import cli, eventually
-from tests.support.ways_in import ASGI_WAYS, LAUNCHED, WSGI_WAYS
+from tests.support.ways_in import ASGI_WAYS, EVERY_WAY, LAUNCHED, SOCKET_WAYS
 
 MEBIBYTE = bytes(range(256)) * 4096
-every_way = pytest.mark.parametrize("way", ASGI_WAYS + WSGI_WAYS)
+every_way = pytest.mark.parametrize("way", EVERY_WAY)
+pytestmark = pytest.mark.slow
 
 
 @every_way
 def test_the_contract_table(start_way, way, home):
     server, secret = start_way(way), secret_in(home)
     assert_contract(server, secret, "GET", "/")
-    if way in ASGI_WAYS:
+    if way in SOCKET_WAYS:
         assert_contract(server, secret, "WEBSOCKET", "/ws")
-    else:
-        assert_refusals(server, secret, "WEBSOCKET", "/health")
+    else:  # waitress drops Upgrade, which leaves an ordinary read of a public path.
+        assert_refusals(server, secret, "WEBSOCKET", "/" if way == "waitress" else "/health")
     for method, path in [
         ("GET", "/docs"),
         ("GET", "/events"),
@@ -50,7 +57,8 @@ def test_the_contract_table(start_way, way, home):
     httpx.head(server.url)
     server.stop()
     assert server.output.count(server.token) == 2, "the token is in the announcement alone"
-    assert "Traceback" not in server.output
+    # aiohttp logs a traceback of its own for each request that it cannot parse.
+    assert server.output.count("Traceback") == server.output.count("aiohttp.http_exceptions.Bad")
 
 
 @every_way
@@ -92,21 +100,20 @@ def test_surplus_cookies_are_expired_on_any_signed_in_reply(start_way, way, home
 
 
 @every_way
-def test_streams_end_when_their_cookie_expires(start_way, way, home):
+def test_streams_end_when_their_cookie_expires(start_way, way, home, cleanup):
     server = start_way(way)
     assert server.client.get("/health").status_code == 200
     expires = time.time() + 1.5
     brief = {"cookie": cookie_for(secret_in(home), server.authority, expiresAt=int(expires * 1000))}
-    if way in ASGI_WAYS:
-        with server.socket("/ws", brief) as socket:
-            assert server.client.get("/events?silent=1", headers=brief).text == ""
-            with pytest.raises(ConnectionClosed, match="1008"):
-                socket.recv(10)
-    else:
-        try:
-            server.client.get("/events", headers=brief).raise_for_status()
-        except httpx.RemoteProtocolError:
-            assert way != "serve wsgi"  # A plain WSGI server can only be made to hang up.
+    websocket = cleanup.enter_context(server.socket("/ws", brief)) if way in SOCKET_WAYS else None
+    try:
+        server.client.get("/events?silent=1", headers=brief).raise_for_status()
+    except httpx.TransportError:
+        # Only ASGI can end another's stream cleanly. Other servers are made to hang up.
+        assert way not in [*ASGI_WAYS, "serve wsgi"]
+    if websocket:
+        with pytest.raises(ConnectionClosed, match="1008"):
+            websocket.recv(10)
     assert time.time() >= expires - 0.01
     eventually(lambda: server.client.get("/state").json()["streams"] == 0)
 
@@ -129,12 +136,9 @@ def test_a_client_that_leaves_ends_its_stream_and_spoils_its_upload(start_way, w
         assert next(events.iter_lines()) == "data: first"
     eventually(lambda: server.client.get("/state").json()["streams"] == 0)
 
-    def half():
-        yield MEBIBYTE
-        time.sleep(0.3)
-        raise KeyError
-
-    with pytest.raises(KeyError):
-        server.client.put("/upload", content=half())
-    time.sleep(0.3)
+    headers = [("Host", server.authority), ("Cookie", server.cookie), ("Content-Length", 2 << 20)]
+    with begin_request(server.port, "PUT", "/upload", headers) as half:
+        half.sendall(MEBIBYTE)
+        eventually(lambda: server.client.get("/state").json()["streams"] == 1)
+    eventually(lambda: server.client.get("/state").json()["streams"] == 0)
     assert server.client.get("/state").json()["uploads"] == []

@@ -4,7 +4,7 @@ import asyncio
 import gzip
 import hashlib
 import os
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 from fastapi import FastAPI, Request, WebSocket, WebSocketDisconnect
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response, StreamingResponse
@@ -12,6 +12,15 @@ from fastapi.staticfiles import StaticFiles
 
 MEBIBYTE = bytes(range(256)) * 4096
 state = {"sent": 0, "streams": 0, "uploads": [], "closed": None}
+
+
+@contextmanager
+def counted():
+    state["streams"] += 1
+    try:
+        yield
+    finally:
+        state["streams"] -= 1
 
 
 @asynccontextmanager
@@ -43,13 +52,10 @@ async def read_state():
 @app.get("/events")
 async def events(silent: bool = False):
     async def stream():
-        state["streams"] += 1
-        try:
+        with counted():
             if not silent:
                 yield "data: first\n\n"
             await asyncio.Event().wait()
-        finally:
-            state["streams"] -= 1
 
     return StreamingResponse(stream(), media_type="text/event-stream")
 
@@ -69,11 +75,17 @@ async def download(mebibytes: int, sized: bool = False, crash: bool = False):
     return StreamingResponse(stream(), headers=headers)
 
 
+@app.get("/whole")
+async def whole(mebibytes: int):
+    return Response(MEBIBYTE * mebibytes)
+
+
 @app.put("/upload")
 async def upload(request: Request):
     digest = hashlib.sha256()
-    async for chunk in request.stream():
-        digest.update(chunk)
+    with counted():
+        async for chunk in request.stream():
+            digest.update(chunk)
     state["uploads"].append(digest.hexdigest())
     return digest.hexdigest()
 

@@ -54,11 +54,20 @@ def download():
     return Response(MEBIBYTE for _ in range(int(request.args["mebibytes"])))
 
 
+@app.get("/whole")
+def whole():
+    return Response(MEBIBYTE * int(request.args["mebibytes"]))
+
+
 @app.put("/upload")
 def upload():
     digest = hashlib.sha256()
-    while chunk := request.stream.read(65536):
-        digest.update(chunk)
+    state["streams"] += 1
+    try:
+        while chunk := request.stream.read(65536):
+            digest.update(chunk)
+    finally:
+        state["streams"] -= 1
     state["uploads"].append(digest.hexdigest())
     return json.dumps(digest.hexdigest())
 

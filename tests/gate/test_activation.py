@@ -6,15 +6,19 @@ import pytest
 from hostlatch import Gate, HostlatchError
 from hostlatch.credentials import MemoryCredentials
 from hostlatch.credentials.signing import load_secret, replace_secret
+from hostlatch.gate.request import Request, headers_by_name
 from hostlatch.gate.rules import Rules
 from tests.support.cookies import b64
 from tests.support.gates import (
     DAY,
     NOW,
+    OWN,
     RECORD,
     SECRET,
     SECRET_TEXT,
+    HostPaths,
     KnownGate,
+    ask,
     cookie,
     signing_record,
     status,
@@ -133,6 +137,25 @@ def test_a_handed_over_token_reaches_only_gates_that_hold_the_secret(home, scrat
     replace_secret(parent.credentials)
     with pytest.raises(HostlatchError, match="Restart"):
         Gate("t", home=home)
+
+
+def test_a_worker_lands_and_advises_as_its_parent_does(home):
+    parent = Gate("t", home=home, title="Notes", advice="Ask é.")
+    parent.land_on("/notes")
+    parent.hand_over(8000)
+    worker, own_minded = Gate("t", home=home), Gate("t", home=home, title="A", advice="Bb.")
+    assert ask(worker, accept="text/html") == ask(parent, accept="text/html")
+    assert b'to A</h1>\n<p id="advice">Bb.' in ask(own_minded, accept="text/html").body
+    assert (worker.landing_path, own_minded.landing_path) == ("/notes", "/notes")
+
+
+def test_other_rules_can_be_tried_without_taking_effect():
+    gate = KnownGate()
+    fields = [(b"host", OWN.encode()), (b"cookie", cookie().encode())]
+    request, paths = Request("GET", "/", None, b"", headers_by_name(fields), "owner"), HostPaths()
+    assert not gate.would_admit(request, paths, Rules(cookie_max_age_days=0.5))
+    assert gate.would_admit(request, paths, Rules(cookie_max_age_days=1))
+    assert gate.would_admit(request, paths)
 
 
 def test_one_known_token_does_not_unseal_the_next(home):

@@ -27,17 +27,26 @@ class Answer:
     body: bytes
 
 
-def raw_request(port, method, target, headers, body=b""):
+def begin_request(port, method, target, headers, body=b""):
+    """Send a request and return its connection. `port` may be a connection already."""
     if method == "WEBSOCKET":
         method, headers = "GET", headers + HANDSHAKE
     elif body:
         headers = [*headers, ("Content-Type", "application/json"), ("Content-Length", len(body))]
     lines = [f"{method} {target} HTTP/1.1", *(f"{name}: {value}" for name, value in headers)]
-    with socket.create_connection(("127.0.0.1", port), timeout=20) as connection:
-        connection.sendall("\r\n".join([*lines, "", ""]).encode("latin-1") + body)
-        with HTTPResponse(connection, method=method) as response:
-            response.begin()
-            return Answer(response.status, response.headers, response.read())
+    is_open = isinstance(port, socket.socket)
+    connection = port if is_open else socket.create_connection(("127.0.0.1", port), timeout=20)
+    connection.sendall("\r\n".join([*lines, "", ""]).encode("latin-1") + body)
+    return connection
+
+
+def raw_request(port, method, target, headers, body=b""):
+    with (
+        begin_request(port, method, target, headers, body) as connection,
+        HTTPResponse(connection, method=method) as response,
+    ):
+        response.begin()
+        return Answer(response.status, response.headers, response.read())
 
 
 def secret_in(home):
@@ -73,6 +82,8 @@ def cases(port, secret, token):
         "a forwarded port": at("localhost:9000"),
         "the default port": at("localhost", "localhost:80"),
         "a trusted host": at(f"{TRUSTED_HOST}:{port}"),
+        "a form on a no-referrer page": [*fetch("same-origin"), ("Origin", "null")],
+        "a trusted host behind TLS": [*at(TRUSTED_HOST), ("Origin", f"https://{TRUSTED_HOST}")],
         "other apps' cookies": [host, ("Cookie", f'a={{"b": "c;d"}}; bare; \xe9=\xff; {valid}')],
         "several Cookie headers": [host, ("Cookie", "a=b"), cookie, ("Cookie", "c=d")],
         "a planted cookie first": [host, ("Cookie", f"{cookie_for(b'x', own)}; {valid}")],
@@ -85,6 +96,8 @@ def cases(port, secret, token):
         "the token as the cookie": [host, ("Cookie", f"{name}={token}")],
         "another secret": [host, ("Cookie", cookie_for(b"x" * 32, own))],
         "another port's cookie": [host, ("Cookie", cookie_for(secret, "127.0.0.1:1"))],
+        "another user's cookie": [host, ("Cookie", cookie_for(secret, own, user=60001))],
+        "an unknown user's cookie": [host, ("Cookie", cookie_for(secret, own, user="unknown"))],
         "a cut signature": [host, ("Cookie", valid[:-1])],
         "garbage": [host, ("Cookie", f"{name}=v1.\xff.%00;;;==")],
         "expired": dated(now - DAY, now - 1),
@@ -101,6 +114,11 @@ def cases(port, secret, token):
         "user info": at(own, f"user@{own}"),
         "forwarding headers that claim loopback": [*at("evil.test"), ("X-Forwarded-Host", own)],
         "another origin": [host, cookie, ("Origin", "http://evil.test")],
+        "another origin, in odd case": [
+            ("host", own),
+            ("cookie", valid),
+            ("ORIGIN", "http://a.test"),
+        ],
         "another port's origin": [host, cookie, ("Origin", "http://127.0.0.1:1")],
         "another scheme's origin": [host, cookie, ("Origin", f"https://{own}")],
         "a null origin": [host, cookie, ("Origin", "null")],
@@ -117,7 +135,8 @@ def assert_refusals(server, secret, method, path, body=b""):
         if expected != ADMITTED:
             answer = raw_request(server.port, method, path, headers, body)
             word = {401: b"unauthorized", 403: b"forbidden"}[expected]
-            assert (answer.status, answer.body) == (expected, word), (name, method, path)
+            if (name, answer.status) != ("user info", 400):  # Some servers refuse it themselves.
+                assert (answer.status, answer.body) == (expected, word), (name, method, path)
     own = ("Host", server.authority)
     if (method, path) != ("GET", "/"):
         with_token = raw_request(server.port, method, f"{path}?token={server.token}", [own], body)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from hostlatch.activation.revocations import Revocations, Stamp
-from hostlatch.activation.tokens import Handover, lineage_of, renewed_token
+from hostlatch.activation.tokens import Handover, Inheritance, lineage_of, renewed_token
 from hostlatch.credentials import CredentialProvider
 from hostlatch.credentials.signing import SECRET_BYTES, load_secret
 from hostlatch.errors import HostlatchError
@@ -41,11 +41,13 @@ class Activations:
         self._revocations = revocations
         self._lock = threading.Lock()
         self.on_reload: set[Listener] = set()
-        self.inherited_port: int | None = None
+        self.inherited: Inheritance | None = None
         # Before the secret is read, so that no revocation can fall between the two unseen.
         self._obeyed: Stamp = revocations.stamp() if revocations else None
         self._failed_on: Stamp = None
         signer = self._load_signer()
+        if token is None and revocations is not None:
+            self.inherited, token = Handover(credentials.location, signer).accept()
         self._lineage, token = self._first_token(signer, token)
         self.policy = Policy(signer, token, rules, replies)
 
@@ -72,8 +74,11 @@ class Activations:
             self.policy = Policy(old.signer, old.token, old.rules, change(old.replies))
 
     def hand_over(self, port: int) -> None:
-        policy = self.policy
-        Handover(self._credentials.location, policy.signer).offer(port, self._lineage, policy.token)
+        policy, replies = self.policy, self.policy.replies
+        inheritance = Inheritance(
+            port, self._lineage, replies.landing, replies.title, replies.advice
+        )
+        Handover(self._credentials.location, policy.signer).offer(inheritance, policy.token)
 
     def after_fork(self) -> None:
         self._lock = threading.Lock()  # The thread that held it may not exist here.
@@ -81,23 +86,19 @@ class Activations:
     def _load_signer(self) -> Signer:
         return Signer(load_secret(self._credentials))
 
-    def _first_token(self, signer: Signer, given: str | None) -> tuple[str, str]:
-        """Return the token's lineage, and the token."""
-        if given is not None:
-            lineage = lineage_of(given)
+    def _first_token(self, signer: Signer, token: str | None) -> tuple[str, str]:
+        """Return the lineage, and the token to use in place of one that was given or inherited."""
+        if self.inherited is None:
+            token = token or new_token()
+            lineage = lineage_of(token)
             is_revoked = self._revocations and self._revocations.is_retired(lineage)
-            return lineage, renewed_token(signer, lineage) if is_revoked else given
-        inherited = self._revocations and Handover(self._credentials.location, signer).accept()
-        if not inherited:
-            token = new_token()
-            return lineage_of(token), token
-        if inherited.token is None and self._obeyed is None:
+            return lineage, renewed_token(signer, lineage) if is_revoked else token
+        if token is None and self._obeyed is None:  # A revocation would explain it.
             raise HostlatchError(
                 "The signing secret has changed since the parent process printed its URL. "
                 "Restart the whole server."
             )
-        self.inherited_port = inherited.port
-        return inherited.lineage, inherited.token or renewed_token(signer, inherited.lineage)
+        return self.inherited.lineage, token or renewed_token(signer, self.inherited.lineage)
 
     def _obey(self, stamp: Stamp) -> bool:
         assert self._revocations is not None

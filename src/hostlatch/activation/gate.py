@@ -68,7 +68,11 @@ class Gate:
         replies = Replies("/", title, advice)
         self._activations = Activations(credentials, revocations, token, rules, replies)
         # The port for which this process or a parent has printed this token's URL.
-        self.announced_port = self._activations.inherited_port
+        self.announced_port: int | None = None
+        if inherited := self._activations.inherited:
+            self.announced_port = inherited.port
+            self.land_on(inherited.landing)
+            self.present(title=title or inherited.title, advice=advice or inherited.advice)
         # Called from any thread: after each reload or revocation, and after each exchange.
         self.on_reload = self._activations.on_reload
         self.on_exchange: set[Listener] = set()
@@ -81,6 +85,10 @@ class Gate:
     def token(self) -> str:
         """The launch token. `GET /?token=...` trades it for the cookie."""
         return self._activations.look().token
+
+    @property
+    def landing_path(self) -> str:
+        return self._activations.policy.replies.landing
 
     def is_token(self, candidate: str) -> bool:
         return self._activations.policy.is_token(candidate)
@@ -106,9 +114,7 @@ class Gate:
         with self.reloading():
             pass
 
-    def reloading(
-        self, rules: Rules | None = None, *, renew_token: bool = False
-    ) -> AbstractContextManager[None]:
+    def reloading(self, rules: Rules | None = None) -> AbstractContextManager[None]:
         """Build the next policy, run the block, and swap only if both succeeded."""
         return self._activations.reloading(rules)
 
@@ -127,6 +133,14 @@ class Gate:
         elif isinstance(verdict, Distrusted):
             self._complaints.log(verdict.cause)
         return verdict
+
+    def would_admit(self, request: Request, paths: Paths, rules: Rules | None = None) -> bool:
+        """Ask without logging or signing in. With `rules`, ask as if they were in force."""
+        now = self._clock()
+        policy = self._policy_at(now)
+        if rules is not None:
+            policy = Policy(policy.signer, policy.token, rules, policy.replies)
+        return isinstance(policy.check(request, paths, now), Grant)
 
     def upholds(self, grant: Grant) -> bool:
         """Whether the login behind `grant` still holds at this moment."""

@@ -15,7 +15,7 @@ GRACE_SECONDS = 0.5
 
 
 class Tenant(Protocol):
-    """A request in flight."""
+    """A request in flight, or a connection on behalf of its latest request."""
 
     @property
     def grant(self) -> Grant: ...
@@ -33,8 +33,8 @@ class Leases:
         self.release = self._held.discard
 
     def sweep(self, upholds: Callable[[Grant], bool]) -> None:
-        held = self._held.copy()
-        for tenant in held & self._lapsed:
+        lapsed = {tenant for tenant in self._held.copy() if not upholds(tenant.grant)}
+        for tenant in lapsed & self._lapsed:
             self.release(tenant)
             tenant.end()
-        self._lapsed = {tenant for tenant in held - self._lapsed if not upholds(tenant.grant)}
+        self._lapsed = lapsed - self._lapsed

@@ -3,7 +3,8 @@
 import hashlib
 import hmac
 import os
-from dataclasses import dataclass
+
+import msgspec
 
 from hostlatch import b64url
 from hostlatch.gate.cookie import Signer
@@ -19,11 +20,14 @@ def renewed_token(signer: Signer, lineage: str) -> str:
     return b64url.encode(signer.derive("renewed-token", lineage)).decode()
 
 
-@dataclass(frozen=True, repr=False)
-class Inheritance:
+class Inheritance(msgspec.Struct, frozen=True):
+    """What a worker must know to answer as its parent would."""
+
     port: int
     lineage: str
-    token: str | None  # None if it was sealed with another secret.
+    landing: str
+    title: str | None
+    advice: str | None
 
 
 class Handover:
@@ -36,18 +40,20 @@ class Handover:
         self._variable = f"HOSTLATCH_SEALED_{hashlib.sha256(location.encode()).hexdigest()[:16]}"
         self._signer = signer
 
-    def offer(self, port: int, lineage: str, token: str) -> None:
+    def offer(self, inheritance: Inheritance, token: str) -> None:
         tag = self._tag(token.encode())
         masked = self._mask(token.encode(), tag).hex()
-        os.environ[self._variable] = f"{port}.{lineage}.{tag}.{masked}"
+        os.environ[self._variable] = f"{msgspec.json.encode(inheritance).hex()}.{tag}.{masked}"
 
-    def accept(self) -> Inheritance | None:
+    def accept(self) -> tuple[Inheritance | None, str | None]:
+        """Return what a parent offered. The token is None if it was sealed with another secret."""
         if self._variable not in os.environ:
-            return None
-        port, lineage, tag, masked = os.environ[self._variable].split(".")
+            return None, None
+        facts, tag, masked = os.environ[self._variable].split(".")
         token = self._mask(bytes.fromhex(masked), tag)
         is_intact = hmac.compare_digest(tag.encode(), self._tag(token).encode())
-        return Inheritance(int(port), lineage, token.decode() if is_intact else None)
+        inheritance = msgspec.json.decode(bytes.fromhex(facts), type=Inheritance)
+        return inheritance, token.decode() if is_intact else None
 
     def _tag(self, token: bytes) -> str:
         return self._signer.derive("handover-tag", token.hex()).hex()

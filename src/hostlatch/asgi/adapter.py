@@ -6,9 +6,9 @@ from typing import Any
 from hostlatch.activation import Gate
 from hostlatch.asgi.peer import user_of
 from hostlatch.asgi.tenancy import Tenancy
-from hostlatch.gate.grant import Grant
 from hostlatch.gate.paths import Paths, PublicPaths
 from hostlatch.gate.request import WEBSOCKET, Request, headers_by_name
+from hostlatch.gate.rules import Rules
 from hostlatch.messages.asgi import App, Receive, Scope, Send, send_reply
 from hostlatch.messages.http import Reply
 from hostlatch.outermost import keep_outermost
@@ -51,11 +51,11 @@ def guard(app: App, gate: Gate, paths: Paths) -> App:
     return guarded
 
 
-def is_signed_in(gate: Gate, scope: Scope) -> bool:
+def is_signed_in(gate: Gate, scope: Scope, rules: Rules | None = None) -> bool:
     """Whether the request of `scope` has a valid login, whatever it asks for."""
     asked = _request_of(scope)
     plain = Request("GET", "/", None, b"", asked.headers, asked.user)
-    return isinstance(gate.check(plain, _NOTHING_PUBLIC), Grant)
+    return gate.would_admit(plain, _NOTHING_PUBLIC, rules)
 
 
 def _request_of(scope: Scope) -> Request:

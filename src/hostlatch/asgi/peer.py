@@ -3,7 +3,7 @@
 from hostlatch.gate.request import Headers
 from hostlatch.messages.asgi import USER_KEY, Scope
 from hostlatch.messages.http import User
-from hostlatch.system.peers import user_at
+from hostlatch.system.peers import UNIDENTIFIED, user_at
 
 # Servers replace the client's address by what these say; uvicorn does so by default.
 _ADDRESS_HEADERS = frozenset([b"forwarded", b"x-forwarded-for", b"x-forwarded-port", b"x-real-ip"])
@@ -21,7 +21,7 @@ def user_of(scope: Scope, headers: Headers) -> User:
         return user
     client = scope.get("client")
     if client is None or not headers.keys().isdisjoint(_ADDRESS_HEADERS):
-        return user_at(None, None)
+        return UNIDENTIFIED
     known = _users.get(id(client))
     if known is None:
         if len(_users) >= _MAX_CONNECTIONS_KEPT:

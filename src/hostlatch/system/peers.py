@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
-from weakref import WeakKeyDictionary
 
 from hostlatch.messages.http import OWNER, UNKNOWN, User
+
+# Where no peer can be looked up, cookies are not bound, and all count as the owner's.
+UNIDENTIFIED: User = UNKNOWN if sys.platform == "linux" else OWNER
 
 # From linux/netlink.h, linux/sock_diag.h and linux/inet_diag.h.
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
@@ -35,21 +37,8 @@ class PeerSocket:
     inode: int
 
 
-_users: WeakKeyDictionary[object, User] = WeakKeyDictionary()
-
-
-def user_of_connection(connection: Connected | None, key: object) -> User:
-    """Look the user up once for `key`, an object that belongs to this one connection."""
-    if connection is None:
-        return user_at(None, None)
-    user = _users.get(key)
-    if user is None:
-        user = _users[key] = user_of_socket(connection)
-    return user
-
-
-def user_of_socket(connection: Connected) -> User:
-    if sys.platform == "linux":
+def user_of_socket(connection: Connected | None) -> User:
+    if sys.platform == "linux" and connection is not None:
         try:
             user = user_at(connection.getpeername(), connection.getsockname())
             # This fails after a reset, when the same addresses may be someone else's.
@@ -57,7 +46,7 @@ def user_of_socket(connection: Connected) -> User:
         except OSError:
             return UNKNOWN
         return user
-    return OWNER
+    return UNIDENTIFIED
 
 
 def user_at(client: object, server: object) -> User:
@@ -67,7 +56,7 @@ def user_at(client: object, server: object) -> User:
         if found is None or found.uid == _stand_in_uid():
             return UNKNOWN
         return OWNER if found.uid == os.geteuid() else found.uid
-    return OWNER
+    return UNIDENTIFIED
 
 
 def find_peer(client: Any, server: Any) -> PeerSocket | None:

@@ -9,15 +9,16 @@ from typing import Any, Protocol, TypeVar, overload
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from hostlatch.activation import Gate
+from hostlatch.gate.grant import PUBLIC
 from hostlatch.gate.paths import Paths, PublicPaths
 from hostlatch.gate.request import HEADER_NAMES, Headers, Request, method_of
 from hostlatch.messages.asgi import USER_KEY
 from hostlatch.messages.http import Reply, User, as_bytes, as_text
 from hostlatch.outermost import guard_in_place, keep_outermost
 from hostlatch.redaction import hide_tokens_in_server_logs
-from hostlatch.system.peers import user_of_connection
-from hostlatch.wsgi.connection import socket_of
-from hostlatch.wsgi.tenancy import Tenancy
+from hostlatch.system.peers import UNIDENTIFIED
+from hostlatch.wsgi.call import Call
+from hostlatch.wsgi.connection import Connections
 
 _HEADER_KEYS = [(name, f"HTTP_{name.decode().upper().replace('-', '_')}") for name in HEADER_NAMES]
 
@@ -55,19 +56,21 @@ def protect(app: Any, gate: Gate, *, public: Iterable[str] = ()) -> Any:
 
 
 def _guard(app: WSGIApplication, *, gate: Gate, paths: Paths) -> WSGIApplication:
+    connections = Connections(gate)
+
     def guarded(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        connection = socket_of(environ, start_response)
-        user = environ.get(USER_KEY)
-        if user is None:
-            user = user_of_connection(connection, connection)
+        connection = connections.find(environ, start_response)
+        user = connection.user if connection else environ.get(USER_KEY, UNIDENTIFIED)
         request = _request_of(environ, user)
         verdict = gate.check(request, paths)
+        if connection:
+            connection.grant = PUBLIC if isinstance(verdict, Reply) else verdict
         if isinstance(verdict, Reply):
             environ["QUERY_STRING"] = ""  # Servers log it, and it may hold the token.
             status = HTTPStatus(verdict.status)
             start_response(f"{status.value} {status.phrase}", as_text(verdict.headers))
             return [b"" if request.method == "HEAD" else verdict.body]
-        return Tenancy(gate, verdict, connection, start_response).run(app, environ)
+        return Call(gate, verdict, start_response).run(app, environ)
 
     return guarded
 
