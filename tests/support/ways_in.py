@@ -11,7 +11,7 @@ from tests.support.processes import BIN, accepts, eventually, free_port
 FLAGS = ["--trusted-host", TRUSTED_HOST, "--public", "/health", "--public", "/static/*"]
 UVICORN = [sys.executable, "-m", "uvicorn", "fast:app"]
 
-RUN_WAYS = [] if IS_WINDOWS else ["run socket", "run port"]
+RUN_WAYS = [] if IS_WINDOWS else ["run socket", "run guard", "run namespace"]
 ASGI_WAYS = ["serve asgi", "uvicorn", *RUN_WAYS]
 WSGI_WAYS = ["serve wsgi", "werkzeug", "waitress", *([] if IS_WINDOWS else ["gunicorn"])]
 SOCKET_WAYS = [*ASGI_WAYS, "aiohttp", "tornado"]
@@ -45,6 +45,6 @@ def launched(way, *flags):
         "serve asgi": ["serve", "fast:app", *FLAGS, *flags],
         "serve wsgi": ["serve", "flasky:app", *FLAGS, *flags],
         "run socket": ["run", *FLAGS, *flags, "--", *UVICORN, "--uds", "{socket}"],
-        "run port": ["run", *FLAGS, *flags, "--", *UVICORN, "--port", free_port()],
-        "run namespace": ["run", "--namespace", *FLAGS, *flags, "--", *UVICORN],
+        "run guard": ["run", *FLAGS, *flags, "--", *UVICORN, "--port", "{port}"],
+        "run namespace": ["run", "--namespace", *FLAGS, *flags, "--", *UVICORN, "--port", "{port}"],
     }[way]

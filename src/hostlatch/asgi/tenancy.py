@@ -31,12 +31,6 @@ class LoginEndedError(ConnectionAbortedError):
 
 
 class Tenancy:
-    _stage: _Stage = "unanswered"
-    _headers: Sequence[Header] = ()
-    _cancelled_task = False
-    # Exists from the moment that the request is cut off.
-    farewell: asyncio.Task[None] | None = None
-
     def __init__(
         self, gate: Gate, grant: Grant, scope: Scope, receive: Receive, send: Send
     ) -> None:
@@ -45,6 +39,11 @@ class Tenancy:
         self._scope = scope
         self._receive = receive
         self._send = send
+        self._stage: _Stage = "unanswered"
+        self._headers: Sequence[Header] = ()
+        self._cancelled_task = False
+        # Exists from the moment that the request is cut off.
+        self.farewell: asyncio.Task[None] | None = None
         task = asyncio.current_task()
         assert task is not None
         self._task = task
@@ -65,8 +64,9 @@ class Tenancy:
         kind = message["type"]
         if kind == "http.response.start":
             self._stage = "responding"
-            self._headers = own = list(message.get("headers", ()))
-            message = {**message, "headers": [*own, *self.grant.added_headers(own)]}
+            self._headers = headers = list(message.get("headers", ()))
+            headers += self.grant.added_headers(headers)
+            message = {**message, "headers": headers}
         elif kind == "http.response.body":
             if message.get("more_body") or len(message.get("body", b"")) > MAX_PIECE_BYTES:
                 return self._send_in_pieces(message)

@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from http import HTTPStatus
 from typing import Any, Protocol, TypeVar, overload
@@ -27,13 +27,14 @@ class _FlaskLike(Protocol):
     def wsgi_app(self, environ: WSGIEnvironment, start_response: StartResponse) -> Any: ...
 
 
+_AnyApp = Callable[[Any, Any], Any]  # Type checkers infer more than WSGI for untyped Django.
 _Flask = TypeVar("_Flask", bound=_FlaskLike)
 
 
 @overload
 def protect(app: _Flask, gate: Gate, *, public: Iterable[str] = ()) -> _Flask: ...
 @overload
-def protect(app: WSGIApplication, gate: Gate, *, public: Iterable[str] = ()) -> WSGIApplication: ...
+def protect(app: _AnyApp, gate: Gate, *, public: Iterable[str] = ()) -> WSGIApplication: ...
 def protect(app: Any, gate: Gate, *, public: Iterable[str] = ()) -> Any:
     """Put `gate` in front of `app`. Only GET and HEAD of the `public` paths need no login.
 
