@@ -28,7 +28,7 @@ test-newest: build/newest-python
 	$(MAKE) test-quick PYTHON=$</bin/python VENV=$(VENV)-newest
 
 # Windows's own pip installs the wheel, which makes the hostlatch.exe that users get.
-test-windows: $(WINDOWS)/has-packages
+test-windows: $(WINDOWS)/has-packages $(PYODIDE)
 	scripts/need wine:wine /usr/lib/wine/wine64:wine64
 	$(UV) build --quiet --wheel --clear --out-dir $(WINDOWS)/dist
 	scripts/wine-python -m pip install --quiet --no-index --no-deps --force-reinstall \
@@ -41,11 +41,11 @@ lint: $(VENV)/has-test
 	$(BIN)/mypy
 	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 \
-		--exclude '/(wrap|sessions)/' --follow-imports silent
+		--exclude /sessions/ --follow-imports silent
 	$(BIN)/lint-imports
 
 # The four tools bring a gigabyte of dependencies, so they get an environment of their own.
-test-tools: $(VENV)/has-test programs $(VENV)-tools/has-tools
+test-tools: $(VENV)/has-test programs $(VITE) $(VENV)-tools/has-tools
 	TOOLS_BIN=$(abspath $(VENV)-tools/bin) $(BIN)/pytest tests/tools/test_tools.py $(ARGS)
 
 bench: $(VENV)/has-test $(VENV)/has-bench programs $(PYODIDE)
@@ -65,7 +65,8 @@ mutate: $(VENV)/has-test $(VENV)/has-mutate
 programs:
 	scripts/need chromium:chromium firefox-esr:firefox-esr curl:curl git:git ip:iproute2 \
 		pasta:passt unshare:util-linux sshd:openssh-server ssh:openssh-client \
-		WebKitWebDriver:webkit2gtk-driver xvfb-run:xvfb xauth:xauth vim:vim top:procps
+		WebKitWebDriver:webkit2gtk-driver xvfb-run:xvfb xauth:xauth vim:vim top:procps \
+		lsof:lsof setsid:util-linux
 
 $(VITE):
 	scripts/need npm:npm

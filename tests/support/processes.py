@@ -1,6 +1,7 @@
 """Real processes, as a user starts them."""
 
 import ctypes
+import gc
 import os
 import re
 import socket
@@ -66,6 +67,7 @@ def is_alive(pid):
 def open_descriptors():
     if not IS_WINDOWS:
         return psutil.Process().num_fds()
+    gc.collect()  # Every lock is a handle there.
     # Wine does not count handles, so each possible one is tried.
     is_open, flags = ctypes.windll.kernel32.GetHandleInformation, ctypes.c_ulong()
     return sum(is_open(handle, ctypes.byref(flags)) for handle in range(4, 16384, 4))
