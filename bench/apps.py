@@ -7,7 +7,8 @@ from flask import Flask
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
+from starlette.routing import Route, WebSocketRoute
+from starlette.websockets import WebSocket
 
 from hostlatch import Host
 
@@ -29,7 +30,19 @@ async def _megabyte(request: Request) -> Response:
     return Response(MEGABYTE, media_type="application/octet-stream")
 
 
-starlette = Starlette(routes=[Route("/api/status", _status), Route("/megabyte", _megabyte)])
+async def _echo(socket: WebSocket) -> None:
+    await socket.accept()
+    async for text in socket.iter_text():
+        await socket.send_text(text)
+
+
+starlette = Starlette(
+    routes=[
+        Route("/api/status", _status),
+        Route("/megabyte", _megabyte),
+        WebSocketRoute("/echo", _echo),
+    ]
+)
 
 flask = Flask(__name__)
 flask.get("/api/status")(lambda: STATUS)

@@ -40,6 +40,6 @@ def main(scratch: Path) -> None:
         race(f"`{DESCRIBE}`", *(describing(s, ["STORED_KEY"]) for s in both), 15, p99_goal=10)
         race("the same, for a key that is not set", *(describing(s, many[1:2]) for s in both), 15)
         race("the same, for 50 keys", *(describing(s, many) for s in both))
-        race("A refused call", *(describing(s, many[:1], signed_in=False) for s in both), 3)
+        race("A refused call", *(describing(s, many[:1], signed_in=False) for s in both), 6)
         race("The index", *map(_index, both), 5)
         race("A small asset (the icon)", *map(_icon, both), 1.5)

@@ -1,23 +1,60 @@
-"""`hostlatch run` beside jupyter-server-proxy, each in front of the same tool."""
+"""`hostlatch run` beside Caddy, nginx and jupyter-server-proxy, each in front of the same app."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from bench.report import COMPARISON, print_head
-from bench.servers import jupyter_command, started, uvicorn_command
-from bench.wrk import Load, race
-from tests.support.processes import free_port, hostlatch_command
+from bench.report import COMPARISON, compare, interleaved, print_head
+from bench.round_trips import round_trips_per_second
+from bench.servers import caddy_command, jupyter_command, nginx_command, started, uvicorn_command
+from bench.wrk import CONNECTIONS, ROUNDS, Load, race
+from tests.support.processes import Running, free_port, hostlatch_command
 
 TOOL = "bench.apps:starlette"
 
 
+def _race_proxy(ours: Running, name: str, authority: str, goals: tuple[float, float]) -> None:
+    """The peer has no login. It gets the same headers, our cookie among them."""
+    small = Load(ours.authority, "/api/status", ours.cookie)
+    for measure, load, goal in [
+        ("JSON GET", small, goals[0]),
+        ("1 MB GET", replace(small, path="/megabyte"), goals[1]),
+        (
+            "JSON GET, each on a new connection",
+            replace(small, extra_headers={"Connection": "close"}),
+            0,
+        ),
+    ]:
+        race(f"{measure}, beside {name}", load, replace(load, authority=authority), goal)
+    for count in (1, CONNECTIONS):
+        samplers = [
+            partial(round_trips_per_second, each, ours.cookie, count)
+            for each in (ours.authority, authority)
+        ]
+        our_rates, their_rates = interleaved(ROUNDS, *samplers)
+        compare(
+            f"WebSocket round trips, {count} at a time, beside {name}", our_rates, their_rates, "/s"
+        )
+
+
 def main(scratch: Path) -> None:
     wrapped = hostlatch_command(scratch / "ours", "run", "--", *uvicorn_command(TOOL, free_port()))
-    proxied = {"tool": {"command": uvicorn_command(TOOL, "{port}"), "timeout": 30}}
-    with (
-        started(wrapped) as ours,
-        started(jupyter_command(scratch / "jupyter", proxied)) as jupyter,
-    ):
+    tool_port = free_port()
+    with started(wrapped) as ours, started(uvicorn_command(TOOL, tool_port), tool_port):
         print_head(*COMPARISON)
-        for measure, path, goal in [("JSON GET", "/api/status", 10), ("1 MB GET", "/megabyte", 0)]:
-            theirs = Load(jupyter.authority, f"/tool{path}", jupyter.cookie)
-            race(measure, Load(ours.authority, path, ours.cookie), theirs, goal)
+        for name, command, goals in [
+            ("Caddy", caddy_command, (1.5, 1)),
+            ("nginx", nginx_command, (0, 0)),
+        ]:
+            port = free_port()
+            with started(command(scratch / name, port, tool_port), port) as peer:
+                _race_proxy(ours, name, peer.authority, goals)
+
+        proxied = {"tool": {"command": uvicorn_command(TOOL, "{port}"), "timeout": 30}}
+        with started(jupyter_command(scratch / "jupyter", proxied)) as jupyter:
+            race(
+                "JSON GET, beside jupyter-server-proxy",
+                Load(ours.authority, "/api/status", ours.cookie),
+                Load(jupyter.authority, "/tool/api/status", jupyter.cookie),
+                10,
+            )

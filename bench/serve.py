@@ -14,7 +14,7 @@ def _get(server: Running, path: str = "/api/status") -> Load:
 
 
 def _race_unprotected(measure: str, ours: Load, bare: Running) -> None:
-    race(measure, ours, replace(ours, authority=bare.authority), 0.9)
+    race(measure, ours, replace(ours, authority=bare.authority), 1)
 
 
 def main(scratch: Path) -> None:

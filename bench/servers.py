@@ -1,6 +1,7 @@
 """The peers that only the benchmarks run, and starting and ending a server."""
 
 import json
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,6 +23,57 @@ def jupyter_command(home: Path, proxied: dict[str, object] | None = None) -> Com
     (home / "jupyter_server_config.json").write_text(json.dumps(config))
     folders = [f"JUPYTER_{kind}_DIR={home}" for kind in ("CONFIG", "DATA", "RUNTIME")]
     return ["env", *folders, BIN / "jupyter-server"]
+
+
+def caddy_command(home: Path, port: int, tool_port: int) -> Command:
+    home.mkdir()
+    # Both proxies may keep an idle connection for each of wrk's, as hostlatch does.
+    (home / "Caddyfile").write_text(
+        f"""{{
+            admin off
+        }}
+        http://127.0.0.1:{port} {{
+            bind 127.0.0.1
+            reverse_proxy 127.0.0.1:{tool_port} {{
+                transport http {{
+                    keepalive_idle_conns_per_host 64
+                }}
+            }}
+        }}"""
+    )
+    folders = [f"XDG_{kind}_HOME={home}" for kind in ("CONFIG", "DATA")]
+    return ["env", *folders, "caddy", "run", "--config", home / "Caddyfile"]
+
+
+def nginx_command(home: Path, port: int, tool_port: int) -> Command:
+    home.mkdir()
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    (home / "nginx.conf").write_text(
+        f"""daemon off;
+        master_process off;
+        pid nginx.pid;
+        events {{}}
+        http {{
+            access_log off;
+            {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
+            map $http_upgrade $connection {{ default upgrade; "" ""; }}
+            upstream tool {{ server 127.0.0.1:{tool_port}; keepalive 64; }}
+            server {{
+                listen 127.0.0.1:{port};
+                location / {{
+                    proxy_pass http://tool;
+                    proxy_http_version 1.1;
+                    proxy_buffering off;
+                    proxy_buffer_size 256k;
+                    proxy_buffers 4 256k;
+                    proxy_set_header Upgrade $http_upgrade;
+                    proxy_set_header Connection $connection;
+                }}
+            }}
+        }}"""
+    )
+    program = shutil.which("nginx") or "/usr/sbin/nginx"
+    return [program, "-p", home, "-c", "nginx.conf", "-e", "stderr"]
 
 
 def uvicorn_command(app: str, port: object) -> Command:
