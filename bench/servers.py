@@ -56,7 +56,7 @@ def nginx_command(home: Path, port: int, tool_port: int) -> Command:
         http {{
             access_log off;
             {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
-            map $http_upgrade $connection {{ default upgrade; "" ""; }}
+            map $http_upgrade $hop {{ default upgrade; "" ""; }}
             upstream tool {{ server 127.0.0.1:{tool_port}; keepalive 64; }}
             server {{
                 listen 127.0.0.1:{port};
@@ -67,7 +67,7 @@ def nginx_command(home: Path, port: int, tool_port: int) -> Command:
                     proxy_buffer_size 256k;
                     proxy_buffers 4 256k;
                     proxy_set_header Upgrade $http_upgrade;
-                    proxy_set_header Connection $connection;
+                    proxy_set_header Connection $hop;
                 }}
             }}
         }}"""
