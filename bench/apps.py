@@ -26,6 +26,10 @@ async def _status(request: Request) -> Response:
     return JSONResponse(STATUS)
 
 
+async def _closing(request: Request) -> Response:
+    return JSONResponse(STATUS, headers={"Connection": "close"})
+
+
 async def _megabyte(request: Request) -> Response:
     return Response(MEGABYTE, media_type="application/octet-stream")
 
@@ -39,6 +43,7 @@ async def _echo(socket: WebSocket) -> None:
 starlette = Starlette(
     routes=[
         Route("/api/status", _status),
+        Route("/closing", _closing),
         Route("/megabyte", _megabyte),
         WebSocketRoute("/echo", _echo),
     ]

@@ -18,6 +18,7 @@ def _race_proxy(ours: Running, name: str, authority: str, goals: tuple[float, fl
     small = Load(ours.authority, "/api/status", ours.cookie)
     for measure, load, goal in [
         ("JSON GET", small, goals[0]),
+        ("JSON GET, from a tool that keeps no connection", replace(small, path="/closing"), 0),
         ("1 MB GET", replace(small, path="/megabyte"), goals[1]),
         (
             "JSON GET, each on a new connection",

@@ -115,6 +115,25 @@ def test_a_client_that_half_closed_is_not_waited_on_for_ever(serve):
 
 
 @only_linux
+@pytest.mark.parametrize("is_peer_seen", [True, False])
+def test_a_silent_stream_outlasts_a_half_close_only_if_the_client_is_seen(
+    serve, monkeypatch, is_peer_seen
+):
+    async def silent(scope, receive, send):
+        await send(start())
+        while (await receive())["type"] != "http.disconnect":
+            pass
+
+    if not is_peer_seen:
+        monkeypatch.setattr("hostlatch.server.connection.find_peer", lambda *_: None)
+    server = serve(silent)
+    client = server.connect(server.head())
+    client.shutdown(socket.SHUT_WR)
+    assert client.recv(1)
+    assert survivors_after(server, limits.IDLE_SECONDS) == is_peer_seen
+
+
+@only_linux
 def test_a_client_that_leaves_while_its_upload_is_held_back_is_noticed(serve):
     async def stalled(scope, receive, send):
         await asyncio.Event().wait()

@@ -7,15 +7,20 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from tests.support.contract import raw_request
-from tests.support.processes import eventually
+from tests.support.processes import eventually, free_port
 from tests.support.ways_in import UVICORN
+
+pytestmark = pytest.mark.slow
 
 MEBIBYTE = bytes(range(256)) * 4096
 
 
 @pytest.fixture
 def wrapped(launch):
-    return launch("run", "--", *UVICORN, "--port", 8123, "--no-access-log")
+    port = free_port()
+    wrapped = launch("run", "--", *UVICORN, "--port", port, "--no-access-log")
+    wrapped.tool_port = port
+    return wrapped
 
 
 def state(wrapped):
@@ -50,13 +55,14 @@ def test_the_tool_sees_its_own_address_and_none_of_our_credentials(wrapped):
     with wrapped.socket("/ws", sent | {"connection": "Upgrade, x-hop"}) as socket:
         socket.send("headers")
         handshake = socket.recv(10)
+    own = f"127.0.0.1:{wrapped.tool_port}"
     for text, seen in (
         (reply.text, dict(reply.json()["headers"])),
         (handshake, json.loads(handshake)),
     ):
-        assert (seen["host"], seen["origin"]) == ("127.0.0.1:8123", "http://127.0.0.1:8123")
-        assert seen["referer"].startswith("http://127.0.0.1:8123/page")
-        assert (seen["cookie"], seen["x-forwarded-host"]) == ("a=1; b=2", wrapped.authority)
+        assert (seen["host"], seen["origin"]) == (own, f"http://{own}")
+        assert seen["referer"].startswith(f"http://{own}/page")
+        assert (seen["cookie"], seen["x-forwarded-host"]) == ("a=1; b=2", own)
         assert seen.keys().isdisjoint(["x-forwarded-for", "forwarded", "x-hop"])
         assert wrapped.token not in text
 
@@ -68,7 +74,7 @@ def test_keep_host_shows_the_browsers_address(launch):
 
 
 def test_responses_arrive_as_they_were_sent(wrapped):
-    client = wrapped.client
+    client, port = wrapped.client, wrapped.tool_port
     cookies = [["set-cookie", "a=1; Domain=localhost; Path=/"], ["set-cookie", "b=\xe9"]]
     returned = client.post("/reply", json=cookies).headers.raw
     assert [value for name, value in returned if name == b"set-cookie"] == [
@@ -78,10 +84,10 @@ def test_responses_arrive_as_they_were_sent(wrapped):
     client.cookies.clear()
     assert [name for name, _ in returned].count(b"date") == 1
     for location, expected in {
-        "http://127.0.0.1:8123/a?b": f"{wrapped.origin}/a?b",
-        "http://localhost:8123": wrapped.origin,
-        "http://localhost:81234/": "http://localhost:81234/",
-        "https://example.test/?to=http://localhost:8123/": None,
+        f"http://127.0.0.1:{port}/a?b": f"{wrapped.origin}/a?b",
+        f"http://localhost:{port}": wrapped.origin,
+        f"http://localhost:{port}4/": None,
+        f"https://example.test/?to=http://localhost:{port}/": None,
         "/relative": None,
     }.items():
         reply = client.post("/reply?status=302", json=[["location", location]])

@@ -25,7 +25,7 @@ from hostlatch.server import limits
 from hostlatch.server.cycle import Cycle, format_head
 from hostlatch.server.log import logger
 from hostlatch.server.upgrade import Upgrade
-from hostlatch.system.peers import user_of_socket
+from hostlatch.system.peers import find_peer, user_of_socket
 
 _MALFORMED = text_reply(400, "malformed request")
 _TOO_LARGE = text_reply(
@@ -265,10 +265,16 @@ class Connection(HttpToolsProtocol):
             return True
         if unsent:
             return idle > limits.STALLED_SECONDS and not self.is_in_use(is_signed_in)
-        if self._is_half_closed:  # Through a tunnel, a client that has left looks the same.
-            return idle > limits.STALLED_SECONDS
+        if self._is_half_closed:
+            return idle > self._patience_after_half_close()
         waits_for_client = self.answering is None or self.answering.more_body
         return waits_for_client and idle > limits.IDLE_SECONDS and not self.is_in_use(is_signed_in)
+
+    def _patience_after_half_close(self) -> int:
+        """A client that has left looks the same, through a tunnel and outside Linux."""
+        if self.cycle.response_started and find_peer(self.client, self.server) is None:
+            return limits.SUSPECT_SECONDS
+        return limits.STALLED_SECONDS
 
     def _has_left(self) -> bool:
         """A socket that was closed has no user any more. Only Linux can tell."""

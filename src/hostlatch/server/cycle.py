@@ -3,36 +3,49 @@
 import asyncio
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from http import HTTPStatus
+from itertools import starmap
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
 from hostlatch.messages.http import Header
 
-MAX_UNREAD_BYTES = 64 * 1024
-
+_MAX_UNREAD_BYTES = 64 * 1024
+_CHEAP_TO_COPY_BYTES = 32 * 1024
 _STATUS_LINES = {status: b"HTTP/1.1 %d \r\n" % status for status in range(100, 1000)} | {
     status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus
 }
 _NO_BODY = (204, 304)
-_is_header_name = re.compile(rb"[\w!#$%&'*+.^`|~-]+").fullmatch
-_is_header_value = re.compile(rb"[^\0\r\n]*").fullmatch
+HEADER_NAME = re.compile(rb"[\w!#$%&'*+.^`|~-]+")
+_HEADER_VALUE = re.compile(rb"[^\0\r\n]*")
 
 
 def format_head(status: int, headers: Iterable[Header]) -> bytes:
-    parts = [_STATUS_LINES[status]]
-    for name, value in headers:
-        if not (_is_header_name(name) and _is_header_value(value)):
-            raise RuntimeError(f"The reply's header {name!r} has an invalid name or value.")
-        parts += (name, b": ", value, b"\r\n")
-    parts.append(b"\r\n")
-    return b"".join(parts)
+    return b"".join([_STATUS_LINES[status], *starmap(_header_line, headers), b"\r\n"])
+
+
+@lru_cache(256)
+def _header_line(name: bytes, value: bytes) -> bytes:
+    if not (HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(value)):
+        raise RuntimeError(f"The reply's header {name!r} has an invalid name or value.")
+    return b"%s: %s\r\n" % (name, value)
 
 
 def as_chunks(body: bytes, *, more: bool) -> tuple[bytes, ...]:
     chunk = (b"%x\r\n" % len(body), body, b"\r\n") if body else ()
     return chunk if more else (*chunk, b"0\r\n\r\n")
+
+
+def write_together(transport: asyncio.WriteTransport, pieces: tuple[bytes, ...]) -> int:
+    """Write with one system call, and return the size."""
+    size = sum(map(len, pieces))
+    if size <= _CHEAP_TO_COPY_BYTES:
+        transport.write(b"".join(pieces))
+    else:
+        transport.writelines([piece for piece in pieces if piece])
+    return size
 
 
 class Cycle(RequestResponseCycle):
@@ -49,7 +62,7 @@ class Cycle(RequestResponseCycle):
     def feed(self, data: bytes) -> None:
         self.body += data
         self.message_event.set()
-        if len(self.body) > MAX_UNREAD_BYTES:
+        if len(self.body) > _MAX_UNREAD_BYTES:
             self.flow.pause_reading()
 
     def feed_eof(self) -> bool:
@@ -80,9 +93,7 @@ class Cycle(RequestResponseCycle):
             raise RuntimeError(f"The ASGI message {kind!r} is out of place.")
 
     def write(self, *pieces: bytes) -> None:
-        if size := sum(map(len, pieces)):
-            self.bytes_written += size
-            self.transport.writelines(list(filter(None, pieces)))
+        self.bytes_written += write_together(self.transport, pieces)
 
     def finish(self) -> None:
         self.response_complete = True

@@ -14,7 +14,7 @@ from hostlatch.server.cycle import Cycle, format_head
 
 NORMAL_CLOSURE, NO_CLOSE_FRAME, INTERNAL_ERROR, SERVICE_RESTART = 1000, 1006, 1011, 1012
 
-_SWITCHING = [(b"upgrade", b"websocket"), (b"connection", b"Upgrade")]
+SWITCHING = [(b"upgrade", b"websocket"), (b"connection", b"Upgrade")]
 
 
 class SocketClosedError(ConnectionError):
@@ -62,7 +62,7 @@ class Upgrade(Cycle, ABC):
             await super().send({"type": "http.response.body"})
         elif kind == "websocket.accept" and not self.response_started:
             await self._until_writable()
-            self.write(format_head(101, _SWITCHING + self.accepting_headers(message)))
+            self.write(format_head(101, SWITCHING + self.accepting_headers(message)))
             self.response_started = self.is_accepted = True
         elif kind == "websocket.send" and self.is_accepted:
             await self._until_writable()

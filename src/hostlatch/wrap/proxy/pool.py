@@ -8,6 +8,7 @@ from collections import deque
 from contextlib import suppress
 from typing import Any, Self
 
+from hostlatch.server.cycle import write_together
 from hostlatch.wrap.proxy.tool import Tool
 
 # Shorter than servers' own limits, so that they never close a connection as we reuse it.
@@ -48,8 +49,8 @@ class ToolConnection(asyncio.Protocol):
         return b""
 
     def write(self, *pieces: bytes) -> None:
-        if any(pieces) and not self._transport.is_closing():
-            self._transport.writelines(list(filter(None, pieces)))
+        if not self._transport.is_closing():
+            write_together(self._transport, pieces)
 
     def write_eof(self) -> None:
         if not self._transport.is_closing():

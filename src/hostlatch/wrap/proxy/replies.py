@@ -5,20 +5,20 @@ such as one that states its length twice.
 """
 
 import re
+from functools import lru_cache
 
 import httptools
 
 from hostlatch.messages.http import Header
+from hostlatch.server.cycle import HEADER_NAME
 
 MAX_HEAD_BYTES = 256 * 1024  # As in Chromium.
 
 _STATUS_LINE = re.compile(rb"HTTP/1\.([01]) +([1-9]\d\d)(?!\d)")
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
-_FOLD = re.compile(rb"\r?\n[ \t]+")
-# A line of any other shape is passed over.
-_FIELD = re.compile(rb"\n([\w!#$%&'*+.^`|~-]+)[ \t]*:([^\r\n]*)")
-_FRAMING = (b"connection", b"content-length", b"transfer-encoding")
-_LENGTH = re.compile(rb"\d{1,19}")
+_END_OF_LINE = re.compile(rb"\n(?![ \t])")  # A line that is indented continues the one before.
+_LINE_BREAK = re.compile(rb"[\r\n]+[ \t]*")
+_MAX_LENGTH_DIGITS = 19
 _CHUNKED_HEAD = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
@@ -36,7 +36,7 @@ class ReplyParser:
         # Whether the tool and we are sure to agree on where this reply ends and the next begins.
         self.is_reusable = False
         self._method = method
-        self._head = bytearray()
+        self._unfinished_head = b""
         self._bytes_left: int | None = None
         self._chunks: _Chunks | None = None
 
@@ -71,40 +71,44 @@ class ReplyParser:
 
     def _take_head(self, data: bytes) -> bytes:
         """Return what follows the head, once that is complete."""
-        head, known = self._head, len(self._head)
-        head += data if known else data.lstrip(b"\r\n")
-        if not b"HTTP/1.".startswith(head[:7]):
+        received = (self._unfinished_head + data).lstrip(b"\r\n")
+        if not b"HTTP/1.".startswith(received[:7]):
             raise BadReplyError("the reply is not HTTP")
-        end = _END_OF_HEAD.search(head, max(known - 2, 0), MAX_HEAD_BYTES)
+        end = _END_OF_HEAD.search(received, len(self._unfinished_head) - 2, MAX_HEAD_BYTES)
         if end is None:
-            if len(head) >= MAX_HEAD_BYTES:
+            if len(received) >= MAX_HEAD_BYTES:
                 raise BadReplyError(f"the reply's head is over {MAX_HEAD_BYTES // 1024} KiB")
+            self._unfinished_head = received
             return b""
-        self._head = bytearray()
-        self._read_head(bytes(head[: end.start()]))
-        return bytes(memoryview(head)[end.end() :])
+        self._unfinished_head = b""
+        self._read_head(received[: end.start()])
+        return received[end.end() :]
 
     def _read_head(self, head: bytes) -> None:
         status_line = _STATUS_LINE.match(head)
-        if status_line is None or b"\0" in head:
-            raise BadReplyError("the reply's head is malformed")
+        if status_line is None:
+            raise BadReplyError("the reply's status line is malformed")
         status = int(status_line[2])
         if status < 200 and status != 101:
             return  # An interim reply.
-        stated: dict[bytes, list[bytes]] = {name: [] for name in _FRAMING}
-        for name, value in _FIELD.findall(_FOLD.sub(b" ", head)):
-            name, value = name.lower(), value.strip(b" \t")
-            if name in stated:
-                stated[name] += value.lower().replace(b" ", b"").split(b",")
-            else:
-                self.headers.append((name, value))
-        if options := stated[b"connection"]:  # It names the headers that are for one hop only.
+        lengths: list[bytes] = []
+        codings: list[bytes] = []
+        options: list[bytes] = []
+        for header in filter(None, map(_header_of, _END_OF_LINE.split(head)[1:])):
+            match header[0]:
+                case b"content-length":
+                    lengths += items_of(header[1])
+                case b"transfer-encoding":
+                    codings += items_of(header[1])
+                case b"connection":
+                    options += items_of(header[1])
+                case _:
+                    self.headers.append(header)
+        if options:  # They name the headers that are for one hop only.
             self.headers = [header for header in self.headers if header[0] not in options]
         is_http_1_1 = status_line[1] == b"1"
         self.is_reusable = is_http_1_1 and b"close" not in options
-        self._choose_framing(
-            status, is_http_1_1, stated[b"content-length"], stated[b"transfer-encoding"]
-        )
+        self._choose_framing(status, is_http_1_1, lengths, codings)
         self.status = status
 
     def _choose_framing(
@@ -115,7 +119,7 @@ class ReplyParser:
         if lengths and not is_chunked:
             if len(set(lengths)) > 1:
                 raise BadReplyError("the reply states two different lengths")
-            if _LENGTH.fullmatch(lengths[0]):
+            if lengths[0].isdigit() and len(lengths[0]) <= _MAX_LENGTH_DIGITS:
                 length = int(lengths[0])
                 self.headers.append((b"content-length", lengths[0]))
         if len(lengths) + len(codings) > 1:
@@ -129,6 +133,21 @@ class ReplyParser:
             self._chunks = _Chunks()
         else:
             self._bytes_left = length
+
+
+def items_of(value: bytes) -> list[bytes]:
+    """Split the value of a header that is a list of words."""
+    return value.lower().replace(b" ", b"").split(b",")
+
+
+@lru_cache(256)
+def _header_of(line: bytes) -> Header | None:
+    """A line that is no header is passed over."""
+    if b"\0" in line:
+        raise BadReplyError("a header of the reply holds a NUL byte")
+    name, colon, value = _LINE_BREAK.sub(b" ", line).partition(b":")
+    name = name.rstrip(b" \t").lower()
+    return (name, value.strip(b" \t")) if colon and HEADER_NAME.fullmatch(name) else None
 
 
 class _Chunks:

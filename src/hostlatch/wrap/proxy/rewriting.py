@@ -5,17 +5,19 @@ and with X-Forwarded-Host.
 """
 
 import re
+from functools import lru_cache
 
 from hostlatch.activation import Gate
 from hostlatch.gate.cookie import NAME_PREFIX
 from hostlatch.messages.asgi import Scope
 from hostlatch.messages.http import Header
+from hostlatch.server.upgrade import SWITCHING
+from hostlatch.wrap.proxy.replies import items_of
 
 _HOP_BY_HOP = frozenset([b"connection", b"keep-alive", b"proxy-connection", b"te", b"upgrade"])
 # Our server answers Expect itself, and what a client says about forwarding never counts.
 _NOT_FORWARDED = _HOP_BY_HOP | {b"expect", b"forwarded", b"host", b"x-real-ip"}
 _FRAMING = frozenset([b"content-length", b"transfer-encoding"])
-_UPGRADE = b"connection: Upgrade\r\nupgrade: websocket\r\n"
 _OUR_COOKIE = re.compile(NAME_PREFIX + rb"[\w-]{43}=[^;,\s]*[;,\s]*")
 _TOKEN_SHAPED = re.compile(rb"[\w-]{43}(?![\w-])")
 _LOOPBACK = rb"(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\])"
@@ -47,17 +49,11 @@ def request_head(scope: Scope, fields: dict[bytes, bytes], seen_as: bytes, gate:
     """`fields` holds the scope's headers by name. The tool is called `seen_as`."""
     query = scope["query_string"]
     target = scope["raw_path"] + b"?" + query if query else scope["raw_path"]
-    parts = [
-        b"%s %s HTTP/1.1\r\nhost: %s\r\nx-forwarded-host: %s\r\nx-forwarded-proto: http\r\n"
-        % (scope["method"].encode(), _without_token(target, gate), seen_as, seen_as)
-    ]
-    options = fields.get(b"connection", b"").lower().replace(b" ", b"").split(b",")
-    dropped = _NOT_FORWARDED.union(options)
-    if scope["type"] == "websocket":
-        parts.append(_UPGRADE)
-        dropped |= _FRAMING
-    else:  # The body is sent on, so what says where it ends must be too.
-        dropped -= _FRAMING
+    is_websocket = scope["type"] == "websocket"
+    dropped = _dropped(fields.get(b"connection", b""), is_websocket)
+    sent = [(b"host", seen_as), (b"x-forwarded-host", seen_as), (b"x-forwarded-proto", b"http")]
+    if is_websocket:
+        sent += SWITCHING
     for name, value in scope["headers"]:
         if name in dropped or name.startswith(b"x-forwarded-"):
             continue
@@ -69,9 +65,17 @@ def request_head(scope: Scope, fields: dict[bytes, bytes], seen_as: bytes, gate:
         elif name == b"referer":
             value = _without_token(value, gate)
             value = value.replace(b"//%s/" % fields[b"host"], b"//%s/" % seen_as, 1)
-        parts += (name, b": ", value, b"\r\n")
-    parts.append(b"\r\n")
-    return b"".join(parts)
+        sent.append((name, value))
+    request_line = b"%s %s HTTP/1.1" % (scope["method"].encode(), _without_token(target, gate))
+    return b"\r\n".join([request_line, *map(b": ".join, sent), b"\r\n"])
+
+
+@lru_cache(16)
+def _dropped(connection: bytes, is_websocket: bool) -> frozenset[bytes]:
+    """Connection may name further headers that are for one hop only."""
+    dropped = _NOT_FORWARDED.union(items_of(connection))
+    # A body is sent on, so what says where it ends must be too. A handshake has none.
+    return dropped | _FRAMING if is_websocket else dropped - _FRAMING
 
 
 def reply_headers(headers: list[Header], own: OwnAddress, host: bytes) -> list[Header]:
@@ -87,6 +91,7 @@ def reply_headers(headers: list[Header], own: OwnAddress, host: bytes) -> list[H
 
 
 def _without_token(url: bytes, gate: Gate) -> bytes:
-    return _TOKEN_SHAPED.sub(
-        lambda found: b"" if gate.is_token(found[0].decode()) else found[0], url
-    )
+    for candidate in _TOKEN_SHAPED.findall(url):
+        if gate.is_token(candidate.decode()):
+            return url.replace(candidate, b"")
+    return url
