@@ -52,7 +52,7 @@ def test_a_full_run_shows_each_secret_only_where_it_belongs(spawn, launch, scrat
                 places["processes"] += str(process.cmdline()) + str(process.environ())
         places[f"{name}'s output"] = server.output
     for path in filter(Path.is_file, scratch.rglob("*")):
-        places[path.name] = path.read_text()
+        places[path.name] = path.read_text("latin-1")
 
     def where(secret):
         return {place: text.count(secret) for place, text in places.items() if secret in text}

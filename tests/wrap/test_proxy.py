@@ -121,10 +121,11 @@ def test_websockets_keep_subprotocols_types_and_close_codes(wrapped):
 
 
 def test_a_slow_side_holds_the_other_back(wrapped):
+    plain = {"compression": None, "close_timeout": 0}
     with (
         wrapped.client.stream("GET", "/download?mebibytes=5000"),
-        wrapped.socket("/ws", max_queue=1, max_size=None, close_timeout=0) as flooded,
-        wrapped.socket("/ws", close_timeout=0) as stalled,
+        wrapped.socket("/ws", max_queue=1, max_size=None, **plain) as flooded,
+        wrapped.socket("/ws", **plain) as stalled,
     ):
         flooded.send("flood")
         stalled.send("stall")
