@@ -5,6 +5,8 @@ import sys
 from tool import host
 
 from hostlatch.gate.paths import PublicPaths
+from hostlatch.gate.request import Request, headers_by_name
+from hostlatch.messages.http import OWNER
 
 
 @host.remote("test/adopt")
@@ -18,7 +20,12 @@ def adopt(secret: str) -> str:
 @host.remote("test/exchange")
 def exchange(authority: str) -> str:
     gate, fields = host.root.gate, [(b"host", authority.encode())]
-    reply = gate.policy.check(
-        "GET", "/", None, f"token={gate.token}".encode(), fields, PublicPaths(())
-    )
+    query = f"token={gate.token}".encode()
+    request = Request("GET", "/", b"/", query, headers_by_name(fields), OWNER)
+    reply = gate.check(request, PublicPaths(()))
     return dict(reply.headers)[b"set-cookie"].decode().partition(";")[0]
+
+
+@host.stream("test/plain")
+def plain():
+    yield from (1, 2)

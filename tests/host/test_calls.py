@@ -2,6 +2,8 @@ import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
+from threading import Thread
 
 import pytest
 
@@ -107,6 +109,14 @@ async def yielding():
     yield
 
 
+def takes_a_thread(nested: list[Thread | None]): ...
+
+
+@dataclass
+class WithPath:
+    folder: Path = Path("data")
+
+
 @dataclass
 class Required:
     value: int
@@ -130,7 +140,10 @@ class Required:
         (lambda host: (host.remote("settings/update")(plain), host.load()), "already"),
         (lambda host: (host.load(), host.remote("a/b")(plain)), "before the Host is served"),
         (lambda host: host.settings("a", Required), "defaults"),
+        (lambda host: host.settings("a", WithPath), "a str for a path"),
         (lambda host: host.reload(), "not running"),
+        (lambda host: host.remote("a/b")(takes_a_thread), "'nested'.*cannot become a Thread"),
+        (lambda host: (host.load(), host.on_start(plain)), "before the Host is served"),
     ],
 )
 def test_a_mistake_in_registration_is_explained(register, phrase):

@@ -69,9 +69,8 @@ def test_the_index_is_not_even_read_before_the_exchange(server):
 
 
 def test_assets_are_public_for_reading_only(server):
-    assert (
-        anonymous(server, "/my%20%C3%A9.css").headers["content-type"] == "text/css; charset=utf-8"
-    )
+    assert anonymous(server, "/my%20%C3%A9.css").status == 401  # Only a plain path is public.
+    assert server.client.get("/my é.css").headers["content-type"] == "text/css; charset=utf-8"
     assert b"export function stream" in anonymous(server, "/hostlatch.js").body
     assert anonymous(server, "/app.js", "HEAD").status == 200
     assert anonymous(server, "/nope.js").status == 404

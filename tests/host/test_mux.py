@@ -6,6 +6,7 @@ from websockets.exceptions import ConnectionClosed
 from tests.support.mux import items, next_frame, open_stream
 from tests.support.processes import eventually
 
+OPEN = '{"type": "open", "streamId": "s", "endpoint": "tool/count", "payload": {"args": {}}}'
 CANCEL = '{"type": "cancel", "streamId": "s"}'
 
 
@@ -54,6 +55,7 @@ def test_a_generator_that_never_waits_can_still_be_cancelled(tool):
         eventually(lambda: open_generators(tool) == 0)
 
 
+@pytest.mark.slow
 def test_a_slow_reader_holds_the_generator_back(tool):
     with tool.socket(max_queue=1, close_timeout=0) as mux:
         open_stream(mux, "tool/count", to=100_000, size=100_000)
@@ -68,14 +70,21 @@ def test_a_slow_reader_holds_the_generator_back(tool):
         (["{"], 1008),
         (['{"type": "open", "streamId": "s"}'], 1008),
         (['{"type": "cancel", "streamId": 1}'], 1008),
-        (
-            ['{"type":"open","streamId":"s","endpoint":"tool/count","payload":{"args":{}}}'] * 2,
-            1008,
-        ),
+        ([OPEN, OPEN], 1008),
+        ([OPEN, '{"type": "item", "streamId": "s", "value": 1}'], 1008),
         (["[" * 100_000], 1008),
         ([" " * (2**20 + 1)], 1009),
     ],
-    ids=["binary", "not JSON", "incomplete", "bad id", "duplicate", "deep", "large"],
+    ids=[
+        "binary",
+        "not JSON",
+        "incomplete",
+        "bad id",
+        "duplicate",
+        "item",
+        "deep",
+        "large",
+    ],
 )
 def test_a_bad_frame_closes_the_socket(tool, frames, code):
     def exchange():

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.processes import APPS, ROOT, assert_clear_error, cli
 
+pytestmark = pytest.mark.slow
+
 PYODIDE = ROOT / "build" / "pyodide"
 
 
@@ -20,12 +22,17 @@ def test_a_missing_pyodide_folder_or_a_wrong_target_writes_nothing(scratch):
     assert not site.exists()
 
 
-@pytest.mark.parametrize("foreign", ["index.html", "notes/mine.txt", ".hidden"])
+@pytest.mark.parametrize("foreign", ["index.html", "notes/mine.txt"])
 def test_a_rebuild_replaces_its_own_files_and_nobody_elses(scratch, foreign):
     site = scratch / "site"
     assert cli("preview", site, "--pyodide", PYODIDE).returncode == 0
+    publishers = [site / name for name in (".nojekyll", "CNAME", ".git/HEAD")]
+    for file in publishers:
+        file.parent.mkdir(exist_ok=True)
+        file.touch()
     assert cli("preview", site).returncode == 0
-    assert not list(site.rglob("*.wasm"))
+    assert all(file.exists() for file in publishers)
+    assert not [*site.rglob("*.wasm"), *site.rglob("xterm*")]
     (site / foreign).parent.mkdir(exist_ok=True)
     (site / foreign).write_text("mine")
     before = contents(site)

@@ -14,6 +14,8 @@ from tests.support.gates import SECRET_TEXT, KnownGate
 from tests.support.processes import APPS, ROOT, cli, eventually
 from tests.support.servers import serving
 
+pytestmark = pytest.mark.slow
+
 PYODIDE = ROOT / "build" / "pyodide"
 
 
@@ -69,10 +71,9 @@ def test_the_ui_and_every_carrier_work_with_no_network(page, site):
     page.keyboard.press("Enter")
     expect(page.get_by_text("Saved.")).to_be_visible()
     assert run("return call('tool/greet')") == "from the page"
-    for view in ("Sessions", "Models"):
-        page.get_by_role("link", name=view).click()
-        expect(page.locator("main")).to_contain_text(f"{view} are not available here")
-        expect(page.locator("main")).to_contain_text("needs an operating system")
+    expect(page.locator("nav a")).to_have_text(["Settings", "Credentials"])
+    expect(page.get_by_role("note")).to_contain_text("A reload discards your changes")
+    assert run("return Array.fromAsync(stream('test/plain'))") == [1, 2]
 
     assert run("return Array.fromAsync(stream('tool/count', { to: 100 }))") == list(range(100))
     assert run("return (await fetch('api/files/lines')).text()") == "0\n1\n2\n"

@@ -6,6 +6,10 @@ def open_stream(socket, endpoint, stream_id="s", **args):
     socket.send(json.dumps(frame))
 
 
+def send_item(socket, stream_id="s", **value):
+    socket.send(json.dumps({"type": "item", "streamId": stream_id, "value": value}))
+
+
 def next_frame(socket):
     return json.loads(socket.recv(30))
 

@@ -1,11 +1,9 @@
 """Routes a request that the gate has let through to its carrier."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
-
 import msgspec
 
 from hostlatch.host import http, wire
+from hostlatch.host.lifespan import Lifespan
 from hostlatch.host.mux import Mux
 from hostlatch.host.registry import MUX_PATH, Invoke, Registry
 from hostlatch.messages.asgi import App, Receive, Scope, Send, send_reply
@@ -18,12 +16,10 @@ _TOO_DEEP = text_reply(400, f"JSON nesting is limited to {wire.MAX_NESTING} leve
 class Connection:
     """Never serve `handle` by itself: it checks nobody. The Loader puts the gate before it."""
 
-    def __init__(
-        self, registry: Registry, frontend: App | None, on_stop: list[Callable[[], Awaitable[None]]]
-    ) -> None:
+    def __init__(self, registry: Registry, frontend: App | None, lifespan: Lifespan) -> None:
         self._registry = registry
         self._frontend = frontend
-        self._on_stop = on_stop
+        self._lifespan = lifespan
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -70,11 +66,7 @@ class Connection:
 
     async def _handle_other(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            await receive()
-            await send({"type": "lifespan.startup.complete"})
-            await receive()
-            await asyncio.gather(*(stop() for stop in self._on_stop))
-            await send({"type": "lifespan.shutdown.complete"})
+            await self._lifespan.run(receive, send)
         elif scope["path"] == MUX_PATH:
             await Mux(self._registry, send).run(receive)
         else:

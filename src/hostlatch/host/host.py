@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from hostlatch.errors import HostlatchError
 from hostlatch.host.frontend import BUILT_IN
+from hostlatch.host.handlers import as_coroutine
 from hostlatch.host.loader import Blueprint, Root
 from hostlatch.host.registry import DEFAULT_ROUTE_BODY_BYTES
 from hostlatch.host.services.settings import CONNECTION, check_settings_type
@@ -34,7 +35,7 @@ class Host:
         return self._decorator(self.blueprint.registry.add_remote, endpoint)
 
     def stream(self, endpoint: str) -> Callable[[F], F]:
-        """An async generator, `NAMESPACE/METHOD`. It is closed when its reader leaves."""
+        """A generator, `NAMESPACE/METHOD`. It is closed when its reader leaves."""
         return self._decorator(self.blueprint.registry.add_stream, endpoint)
 
     def proxy(self, method: str) -> Callable[[F], F]:
@@ -54,6 +55,23 @@ class Host:
     ) -> Callable[[F], F]:
         """A literal path under `/api/`. The function maps a Starlette Request to a Response."""
         return self._decorator(self.blueprint.registry.add_route, path, methods, max_body_bytes)
+
+    def on_start(self, function: F) -> F:
+        """Run `function` before the first request. If it raises, the Host does not start."""
+        self._require_unloaded()
+        self.blueprint.lifespan.on_start.append(as_coroutine(function))
+        return function
+
+    def on_stop(self, function: F) -> F:
+        """Run `function` after the last request. The one that was registered last runs first."""
+        self._require_unloaded()
+        self.blueprint.lifespan.on_stop.append(as_coroutine(function))
+        return function
+
+    @property
+    def home(self) -> Path:
+        """The tool's own folder, which is also the place for its data."""
+        return self._loaded().home
 
     def settings(self, namespace: str, kind: type[T]) -> Callable[[], T]:
         """Declare stored settings. The returned function gives the values in force."""
@@ -79,6 +97,7 @@ class Host:
         home: StrPath | None = None,
         trusted_hosts: Iterable[str] | None = None,
         cookie_max_age_days: float | None = None,
+        token: str | None = None,
     ) -> Root:
         """Boot without a server, as `serve` does first. The result has an `app` and a `gate`."""
         from hostlatch.host.services.settings_file import FileSettings  # Absent in the preview.
@@ -87,7 +106,7 @@ class Host:
         flags = {"trustedHosts": trusted_hosts, "cookieMaxAgeDays": cookie_max_age_days}
         given = {key: value for key, value in flags.items() if value is not None}
         folder = resolve_home(blueprint.name, home)
-        self.root = Root(blueprint, FileSettings(folder), given, home=folder)
+        self.root = Root(blueprint, FileSettings(folder), given, home=folder, token=token)
         return self.root
 
     def _decorator(self, add: Callable[..., None], name: str, *options: Any) -> Callable[[F], F]:
@@ -104,5 +123,5 @@ class Host:
 
     def _loaded(self) -> Root:
         if self.root is None:
-            raise HostlatchError("The Host is not running yet. Ask from inside a handler.")
+            raise HostlatchError("The Host is not running yet. Ask from a handler or `on_start`.")
         return self.root

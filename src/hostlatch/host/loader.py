@@ -1,6 +1,6 @@
 """The root context: boots credentials, settings, the Connection and static serving."""
 
-from collections.abc import Awaitable, Callable
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,7 +10,9 @@ from hostlatch.credentials import CredentialProvider
 from hostlatch.gate.token import new_token
 from hostlatch.host.connection import Connection
 from hostlatch.host.frontend import Frontend, is_asset
+from hostlatch.host.lifespan import Hook, Lifespan
 from hostlatch.host.registry import Registry
+from hostlatch.host.services import lockout
 from hostlatch.host.services.credentials import Credentials
 from hostlatch.host.services.settings import CONNECTION, Settings, SettingsStore, Values
 from hostlatch.messages.asgi import App
@@ -24,6 +26,7 @@ class Blueprint:
     static: Path | None
     console: bool
     registry: Registry = field(default_factory=Registry)
+    lifespan: Lifespan = field(default_factory=Lifespan)
     settings_types: dict[str, type] = field(default_factory=dict)
 
 
@@ -39,9 +42,12 @@ class Root:
         store: SettingsStore,
         flags: Values,
         *,
-        home: Path | None = None,
+        home: Path,
+        token: str | None = None,
         credentials: CredentialProvider | None = None,
     ) -> None:
+        self.home = home
+        self._started_at = time.time_ns() // 1_000_000
         frontend = Frontend(blueprint.static).handle if blueprint.static else None
         self.settings = Settings(store, blueprint.settings_types, flags)
         in_force = self.settings.current[CONNECTION]
@@ -51,17 +57,19 @@ class Root:
             credentials=credentials,
             trusted_hosts=in_force.trusted_hosts,
             cookie_max_age_days=in_force.cookie_max_age_days,
-            token=new_token(),
+            token=token or new_token(),
         )
         self.credentials = Credentials(self.gate.credentials)
 
         self.registry = blueprint.registry.copy()
         self.registry.add_remote("host/describe", self._describe)
         self.settings.register(self.registry, self.gate.reloading)
+        lockout.register(self.registry, self.gate)
         self.credentials.register(self.registry)
         on_stop = [self._add_console()] if blueprint.console else []
+        lifespan = Lifespan(blueprint.lifespan.on_start, [*blueprint.lifespan.on_stop, *on_stop])
         # The Connection is not kept, so the only way to it leads through the gate.
-        inner = self._behind_gate(Connection(self.registry, frontend, on_stop))
+        inner = self._behind_gate(Connection(self.registry, frontend, lifespan))
         self.app = guard(inner, self.gate, self)
 
     def reload(self) -> None:
@@ -72,22 +80,19 @@ class Root:
     def is_api(self, path: str) -> bool:
         return self.registry.is_api(path)
 
-    def is_public(self, path: str, raw_path: bytes | None = None) -> bool:
+    def is_public(self, path: str) -> bool:
         return is_asset(path) and not self.registry.is_api(path)
 
     async def _describe(self) -> Values:
         endpoints = sorted([*self.registry.calls, *self.registry.streams])
-        return {"name": self.gate.name, "endpoints": endpoints}
+        return {"name": self.gate.name, "endpoints": endpoints, "startedAt": self._started_at}
 
     def _behind_gate(self, connection: Connection) -> App:
         return connection.handle
 
-    def _add_console(self) -> Callable[[], Awaitable[None]]:
+    def _add_console(self) -> Hook:
         # These need an operating system, which the preview lacks.
-        from hostlatch.host.services import models
-        from hostlatch.host.services.sessions.service import Sessions
+        from hostlatch.host.services import models, sessions
 
         models.register(self.registry, self.credentials)
-        sessions = Sessions()
-        sessions.register(self.registry)
-        return sessions.end_all
+        return sessions.register(self.registry)

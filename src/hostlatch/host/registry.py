@@ -1,17 +1,16 @@
 """Every endpoint of a Host. The Connection serves these, and the gate stands before it."""
 
-import inspect
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Raw
 
 from hostlatch.errors import HostlatchError
+from hostlatch.host.handlers import Function, Items, as_coroutine, as_remote, as_stream
 from hostlatch.host.remote import Arguments, decode_payload
-from hostlatch.threads import in_thread
 
 MUX_PATH = "/api/remote.mux"
 DEFAULT_ROUTE_BODY_BYTES = 1024**3
@@ -20,9 +19,14 @@ _WORD = r"[A-Za-z0-9_$-]+"
 _SEGMENT = r"(?!\.\.?(?:/|\Z))[A-Za-z0-9_$.-]+"
 _ENDPOINT = re.compile(rf"{_SEGMENT}(?:/{_SEGMENT})*")
 
-Function = Callable[..., Any]
 Invoke = Callable[[Raw], Awaitable[object]]
-Stream = Callable[[Raw], AsyncGenerator[object, None]]
+
+
+class Stream(NamedTuple):
+    """An open stream. One that listens to its reader has `hear`, which gets each item in order."""
+
+    items: Items
+    hear: Callable[[Raw], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Route:
 @dataclass
 class Registry:
     calls: dict[str, Invoke] = field(default_factory=dict)  # Remote and API Proxy, by endpoint.
-    streams: dict[str, Stream] = field(default_factory=dict)
+    streams: dict[str, Callable[[Raw], Stream]] = field(default_factory=dict)
     channels: dict[str, Callable[[str, Raw], Awaitable[object]]] = field(default_factory=dict)
     routes: dict[str, Route] = field(default_factory=dict)  # By what follows `/api/`.
 
@@ -44,19 +48,23 @@ class Registry:
 
     def add_remote(self, name: str, function: Function, *, camel_case: bool = False) -> None:
         self._claim(name, rf"{_SEGMENT}/{_SEGMENT}", "NAMESPACE/METHOD")
-        parse, call = Arguments(name, function, camel_case=camel_case).parse, _awaitable(function)
+        parse, call = Arguments(name, function, camel_case=camel_case).parse, as_remote(function)
         self.calls[name] = lambda payload: call(**parse(payload))
 
     def add_stream(self, name: str, function: Function, *, camel_case: bool = False) -> None:
         self._claim(name, rf"{_SEGMENT}/{_SEGMENT}", "NAMESPACE/METHOD")
-        if not inspect.isasyncgenfunction(function):
-            raise HostlatchError(f"{name}: a stream must be an `async def` that yields.")
+        start = as_stream(name, function)
         parse = Arguments(name, function, camel_case=camel_case).parse
-        self.streams[name] = lambda payload: function(**parse(payload))
+        self.streams[name] = lambda payload: Stream(start(**parse(payload)))
+
+    def add_two_way_stream(self, name: str, start: Callable[..., Stream]) -> None:
+        self._claim(name, rf"{_SEGMENT}/{_SEGMENT}", "NAMESPACE/METHOD")
+        parse = Arguments(name, start, camel_case=True).parse
+        self.streams[name] = lambda payload: start(**parse(payload))
 
     def add_proxy(self, name: str, function: Function) -> None:
         self._claim(name, rf"{_WORD}(?:\.{_WORD})+", "NAMESPACE.METHOD")
-        call = _awaitable(function)
+        call = as_coroutine(function)
         self.calls[name] = lambda payload: call(decode_payload(payload))
 
     def add_channel(self, name: str, function: Function) -> None:
@@ -64,7 +72,7 @@ class Registry:
             raise HostlatchError(f"{name!r} is not a channel name: one path segment, not 'api'.")
         if name in self.channels:
             raise HostlatchError(f"The channel {name!r} is registered twice.")
-        call = _awaitable(function)
+        call = as_coroutine(function)
         self.channels[name] = lambda endpoint, payload: call(endpoint, decode_payload(payload))
 
     def add_route(
@@ -77,7 +85,7 @@ class Registry:
         allowed = frozenset(method.upper() for method in methods)
         if not allowed or isinstance(methods, str):
             raise HostlatchError(f"{path}: give its methods as a list, such as ['GET'].")
-        self.routes[name] = Route(allowed, _awaitable(function), max_body_bytes)
+        self.routes[name] = Route(allowed, as_coroutine(function), max_body_bytes)
 
     def find_channel(self, path: str) -> tuple[str, Invoke] | None:
         channel, _, endpoint = path[1:].partition("/")
@@ -94,17 +102,3 @@ class Registry:
             raise HostlatchError(f"{name!r} does not have the form {form}.")
         if name in (*self.calls, *self.streams, *self.routes, MUX_PATH.removeprefix("/api/")):
             raise HostlatchError(f"/api/{name} is already registered. Choose another name.")
-
-
-def _awaitable(function: Function) -> Callable[..., Awaitable[Any]]:
-    if inspect.isasyncgenfunction(function) or inspect.isgeneratorfunction(function):
-        raise HostlatchError(f"{function!r} yields. Register it with `stream`.")
-    if inspect.iscoroutinefunction(function):
-        return function
-
-    async def call(*args: object, **kwargs: object) -> Any:
-        result = await in_thread(function, *args, **kwargs)
-        # A plain decorator around an `async def` hands its coroutine back.
-        return await result if inspect.isawaitable(result) else result
-
-    return call

@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from hostlatch.errors import HostlatchError
+from hostlatch.host.values import check_decodable, from_json, holds_dataclass, with_defaults
 from hostlatch.host.wire import RemoteError
 
 
@@ -22,13 +23,17 @@ class Arguments:
             rename="camel" if camel_case else None,
         )
         payload = msgspec.defstruct("Payload", [("args", self._type)], forbid_unknown_fields=True)
-        self._decode: Callable[[msgspec.Raw], Any] = msgspec.json.Decoder(payload).decode
+        self._decode: Callable[[msgspec.Raw], Any] = msgspec.json.Decoder(
+            payload, dec_hook=from_json
+        ).decode
+        self._has_dataclass = holds_dataclass(self._type)
 
     def parse(self, payload: msgspec.Raw) -> dict[str, Any]:
         try:
-            return asdict(self._decode(payload).args)
+            arguments = self._decode(payload).args
         except ValueError as error:
             raise self._diagnose(payload, error) from None
+        return asdict(with_defaults(arguments) if self._has_dataclass else arguments)
 
     def _diagnose(self, payload: msgspec.Raw, error: ValueError) -> RemoteError:
         match decode_payload(payload):
@@ -51,13 +56,19 @@ def decode_payload(payload: msgspec.Raw) -> Any:
         raise RemoteError("gateway/bad-request", f"Unreadable payload: {error}") from None
 
 
+def type_hints(function: Callable[..., Any]) -> dict[str, Any]:
+    return get_type_hints(getattr(function, "func", function), include_extras=True)
+
+
 def _fields(endpoint: str, function: Callable[..., Any]) -> list[tuple[str, Any, Any]]:
-    hints = get_type_hints(getattr(function, "func", function), include_extras=True)
+    hints = type_hints(function)
     fields = []
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise HostlatchError(f"{endpoint}: callers pass arguments by name, so not {parameter}.")
-        fields.append((name, hints.get(name, Any), _default(parameter.default)))
+        annotation = hints.get(name, Any)
+        check_decodable(annotation, f"{endpoint}, argument {name!r}")
+        fields.append((name, annotation, _default(parameter.default)))
     return fields
 
 

@@ -5,11 +5,11 @@ from inspect import isasyncgen
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
-from hostlatch.asgi.lease import LoginEndedError
+from hostlatch.asgi.tenancy import LoginEndedError
 from hostlatch.host import http
 from hostlatch.host.pacing import Pacer
 from hostlatch.host.registry import Route
-from hostlatch.host.wire import logger
+from hostlatch.host.wire import RemoteError, describe_error, logger
 from hostlatch.messages.asgi import Message, Receive, Scope, Send, send_reply
 from hostlatch.messages.http import text_reply
 
@@ -37,6 +37,9 @@ async def run_route(route: Route, scope: Scope, receive: Receive, send: Send) ->
         return None
     except http.TooLargeError as error:
         reply = error.reply
+    except RemoteError as error:
+        described = bytes(describe_error(error, scope["path"])).decode()
+        reply = text_reply(400, described, b"application/json")
     except HTTPException as error:
         headers = (error.headers or {}).items()
         reply = text_reply(error.status_code, error.detail).with_headers(

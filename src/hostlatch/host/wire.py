@@ -10,13 +10,14 @@ import msgspec
 from msgspec import Raw, Struct
 
 from hostlatch.errors import HostlatchError
+from hostlatch.host.values import to_json
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
 MAX_FRAME_BYTES = 1024 * 1024
 MAX_NESTING = 64
 
 logger = logging.getLogger("hostlatch")
-encode = msgspec.json.Encoder().encode
+encode = msgspec.json.Encoder(enc_hook=to_json).encode
 
 
 class RemoteError(Exception):
@@ -51,8 +52,14 @@ class Cancel(_Frame):
     pass
 
 
+class Item(_Frame):
+    """Goes to a stream that listens."""
+
+    value: Raw
+
+
 decode_request = msgspec.json.Decoder(Request).decode
-decode_frame = msgspec.json.Decoder(Open | Cancel).decode
+decode_frame = msgspec.json.Decoder(Open | Cancel | Item).decode
 
 
 def success(rpc_id: str, value: object) -> bytes:

@@ -47,6 +47,8 @@ def build(folder: Path, target: str | None, pyodide: str | None) -> int:
         replaceable_files(folder)  # Before the download, to refuse quickly.
         files = _static_files(static)
         files["hostlatch.js"] = (BUILT_IN / "hostlatch.js").read_bytes()
+        if static == BUILT_IN:
+            files = _for_any_sub_path(files)
         files["index.html"] = _with_tunnel(files["index.html"], config, static == BUILT_IN)
         own = _static_files(Path(__file__).resolve().with_name("static")) | runtime.files
         own["code.zip"] = code_archive(imported, msgspec_wheel())
@@ -65,6 +67,12 @@ def _static_files(static: Path) -> dict[str, bytes]:
         if is_file_path(f"/{name}") and is_servable(path.resolve(), static):
             files[name] = path.read_bytes()
     return files
+
+
+def _for_any_sub_path(files: dict[str, bytes]) -> dict[str, bytes]:
+    """Make the built-in UI's URLs relative, and leave out the terminal, which it cannot use."""
+    kept = {name: content for name, content in files.items() if not name.startswith("xterm/")}
+    return kept | {"index.html": files["index.html"].replace(b'="/ui/', b'="ui/')}
 
 
 def _with_tunnel(index: bytes, config: object, built_in: bool) -> bytes:

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 # Starlette, with what it needs, serves exact routes.
-_LIBRARIES = ("hostlatch", "starlette", "anyio", "idna", "typing_extensions")
+_LIBRARIES = ("hostlatch", "starlette", "anyio", "idna", "sniffio", "typing_extensions")
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 
 

@@ -30,6 +30,8 @@ def replaceable_files(folder: Path) -> list[Path]:
     ours = []
     for path in folder.rglob("*"):
         name = path.relative_to(folder).as_posix()
+        if _is_the_publishers(name):
+            continue
         if path.is_symlink() or not (path.is_dir() or _is_unchanged(path, name, digests)):
             raise HostlatchError(
                 f"{folder} holds {name}, which is not as `hostlatch preview` wrote it. "
@@ -38,6 +40,11 @@ def replaceable_files(folder: Path) -> list[Path]:
         if not path.is_dir():
             ours.append(path)
     return ours
+
+
+def _is_the_publishers(name: str) -> bool:
+    """`.nojekyll`, `.git` and the like stay as they are. A build writes no such name."""
+    return name.startswith(".") or name in ("CNAME", "_headers", "_redirects")
 
 
 def _is_unchanged(path: Path, name: str, digests: dict[str, str]) -> bool:

@@ -1,11 +1,12 @@
 """Finds Pyodide, and the build of msgspec that it can load."""
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
-from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -14,6 +15,7 @@ from hostlatch.errors import HostlatchError
 
 VERSION = "314.0.8"
 OFFICIAL_URL = f"https://cdn.jsdelivr.net/pyodide/v{VERSION}/full/"
+_MSGSPEC = "0.23.0"  # Not the installed one: older releases have no build for Pyodide.
 _ABI, _PYTHON = "2026_0", "3.14"
 _LOCK_FILE = "pyodide-lock.json"
 # Scripts become .js, the one extension that every static server sends as JavaScript.
@@ -52,16 +54,26 @@ def find_runtime(location: str) -> Runtime:
     return Runtime("pyodide/", ".js", files)
 
 
+def _pip() -> list[str]:
+    """An environment that uv or pipx made has no pip of its own."""
+    if not find_spec("pip"):
+        if pip := shutil.which("pip3") or shutil.which("pip"):
+            return [pip]
+        if uv := shutil.which("uv"):
+            return [uv, "tool", "run", "pip"]
+    return [sys.executable, "-m", "pip"]
+
+
 def msgspec_wheel() -> Path:
     """Download it once, with pip so that the user's own index and proxy settings apply."""
     cache = user_cache_path("hostlatch", ensure_exists=True)
-    release, platform = version("msgspec"), f"pyemscripten_{_ABI}_wasm32"
-    pattern = f"msgspec-{release}-*-{platform}.whl"
+    platform = f"pyemscripten_{_ABI}_wasm32"
+    pattern = f"msgspec-{_MSGSPEC}-*-{platform}.whl"
     if not any(cache.glob(pattern)):
         arguments = ["download", "--no-deps", "--only-binary=:all:", f"--platform={platform}"]
-        arguments += [f"--python-version={_PYTHON}", f"msgspec=={release}"]
+        arguments += [f"--python-version={_PYTHON}", f"msgspec=={_MSGSPEC}"]
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            command = [sys.executable, "-m", "pip", *arguments, "--dest", scratch]
+            command = [*_pip(), *arguments, "--dest", scratch]
             subprocess.run(command, capture_output=True)
             for wheel in Path(scratch).glob(pattern):
                 wheel.replace(cache / wheel.name)

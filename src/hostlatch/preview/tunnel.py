@@ -5,6 +5,7 @@ Connection itself, to which nothing but this object holds a reference.
 """
 
 from dataclasses import replace
+from pathlib import Path
 
 from hostlatch.credentials import MemoryCredentials
 from hostlatch.host import Host
@@ -33,9 +34,21 @@ class Tunnel:
                 return admitted
 
         blueprint = replace(host.blueprint, static=None, console=False)
-        host.root = WorkerRoot(blueprint, MemorySettings(), {}, credentials=MemoryCredentials())
+        host.root = WorkerRoot(
+            blueprint,
+            MemorySettings(),
+            {},
+            home=Path.home(),  # Pyodide keeps its files in memory.
+            credentials=MemoryCredentials(),
+        )
+        self._on_start = blueprint.lifespan.on_start
         self._real_route = host.root.app
         (self._local_handler,) = local_handlers
+
+    async def start(self) -> None:
+        """A page ends without notice, so nothing runs at the stop."""
+        for start in self._on_start:
+            await start()
 
     async def carry(self, scope: Scope, receive: Receive, send: Send) -> None:
         first_try = dict(scope)

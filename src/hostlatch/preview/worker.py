@@ -15,6 +15,9 @@ class Worker:
     def __init__(self, target: str | None) -> None:
         self._tunnel = Tunnel(import_host(target))
 
+    async def start(self) -> None:
+        await self._tunnel.start()
+
     async def serve(self, request_json: str, peer: Any) -> None:
         """`peer` has `receive()`, `send(json, bytes)` and `closed()`, which return promises."""
         request = json.loads(request_json)

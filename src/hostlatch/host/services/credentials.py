@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,9 @@ from hostlatch.host.registry import Registry
 from hostlatch.host.wire import RemoteError
 
 MAX_VALUE_LENGTH = 64 * 1024
+
+# Keys such as hf_AbCd... are valid names, but no name goes on this long without a break.
+_KEY_LIKE = re.compile(r"(?![A-Z]+(?:_|$))(?![a-z]+(?:_|$))(?<![A-Za-z0-9])[A-Za-z0-9]{20}")
 
 _IN_FILE = {"configured": True, "source": "file", "writable": True}
 _IN_ENVIRONMENT = {"configured": True, "source": "env", "writable": True}
@@ -58,15 +62,26 @@ class Credentials:
         if not 0 < len(value) <= MAX_VALUE_LENGTH:
             problem = f"A value must have 1 to {MAX_VALUE_LENGTH} characters."
             raise RemoteError("gateway/bad-request", problem)
-        self._provider.set_ref(_checked(ref), value)
+        if ref not in self._provider.refs():
+            check_new_name(ref)
+        self._provider.set_ref(ref, value)
 
     def _unset(self, ref: str) -> None:
         self._provider.set_ref(_checked(ref), None)
 
 
+def check_new_name(ref: str) -> None:
+    if _KEY_LIKE.search(_checked(ref)):
+        raise _bad_name("That looks like a key, not like a name for one.")
+
+
 def _checked(ref: str) -> str:
     if not REF_NAME.fullmatch(ref):
-        # Not quoted: this is where a key lands when it is pasted into the wrong field.
-        problem = "Name a credential like an environment variable, such as OPENAI_API_KEY."
-        raise RemoteError("gateway/bad-request", problem)
+        raise _bad_name("That is not a valid name.")
     return ref
+
+
+def _bad_name(problem: str) -> RemoteError:
+    # The name is not quoted: it may be a key that was pasted into the wrong field.
+    advice = "Name a credential like an environment variable, such as OPENAI_API_KEY."
+    return RemoteError("gateway/bad-request", f"{problem} {advice}", {"invalid": "ref"})

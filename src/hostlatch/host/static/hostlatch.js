@@ -1,6 +1,7 @@
 // The browser's side of a hostlatch Host. The login cookie travels by itself.
 
 const MAX_UNREAD_CHARACTERS = 64 * 1024 * 1024;
+const RETRY_MS = 1000;
 
 /**
  * `code` is the Host's, or one of: "unauthorized", "forbidden", "not-found", "http",
@@ -57,10 +58,13 @@ class Mux {
   }
 
   constructor() {
+    let opened;
+    this.opened = new Promise((resolve) => (opened = resolve));
     this.#socket = new WebSocket(apiUrl("remote.mux").href.replace(/^http/, "ws"));
     this.#socket.onopen = () => {
       for (const text of this.#unsent) this.#socket.send(text);
       this.#unsent = null;
+      opened();
     };
     this.#socket.onmessage = ({ data }) => {
       const frame = JSON.parse(data);
@@ -75,12 +79,14 @@ class Mux {
     };
   }
 
-  /** Returns a function that cancels the stream. */
   open(endpoint, args, reader) {
     const streamId = String(++lastId);
     this.#send({ type: "open", streamId, endpoint, payload: { args } });
     this.#readers.set(streamId, reader);
-    return () => this.#readers.delete(streamId) && this.#send({ type: "cancel", streamId });
+    return {
+      send: (value) => this.#readers.has(streamId) && this.#send({ type: "item", streamId, value }),
+      cancel: () => this.#readers.delete(streamId) && this.#send({ type: "cancel", streamId }),
+    };
   }
 
   #send(frame) {
@@ -91,7 +97,7 @@ class Mux {
 
   async #explain({ code, reason }) {
     if (reason === "unauthorized") return signedOut();
-    if (code === 1008 || code === 1009) return { code: "disconnected", message: reason };
+    if (code === 1008 || code === 1009) return { code: "disconnected", message: reason, details: { refused: true } };
     if (!this.#unsent) return disconnected();
     // Browsers hide the status of a refused handshake, so ask again over HTTP.
     const response = await fetch(apiUrl("remote.mux")).catch(() => null);
@@ -120,7 +126,7 @@ export function stream(endpoint, args = {}, { signal } = {}) {
     finish({ type: "end" });
   }
 
-  const cancel = Mux.get().open(endpoint, args, (frame, size) => {
+  const { send, cancel } = Mux.get().open(endpoint, args, (frame, size) => {
     if (frame.type !== "item") return finish(frame);
     unread.push({ value: frame.value, size });
     unreadCharacters += size;
@@ -134,6 +140,7 @@ export function stream(endpoint, args = {}, { signal } = {}) {
   else signal?.addEventListener("abort", abandon);
 
   return {
+    send, // Only for a stream that listens, which is `session/attach`.
     [Symbol.asyncIterator]() {
       return this;
     },
@@ -157,4 +164,23 @@ export function stream(endpoint, args = {}, { signal } = {}) {
       return { value: undefined, done: true };
     },
   };
+}
+
+/**
+ * Like `stream`, but it opens the stream again whenever the Host comes back. `args` may be a
+ * function, to say each time where to resume. `onConnection` hears true and false.
+ */
+export async function* follow(endpoint, args = {}, { signal, onConnection = () => {} } = {}) {
+  while (!signal?.aborted) {
+    try {
+      const items = stream(endpoint, typeof args === "function" ? args() : args, { signal });
+      Mux.get().opened.then(() => onConnection(true));
+      return yield* items;
+    } catch (error) {
+      // What the Host refused, it would refuse again.
+      if (error.code !== "disconnected" || error.details.refused) throw error;
+      onConnection(false);
+    }
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  }
 }

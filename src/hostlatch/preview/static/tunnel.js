@@ -29,7 +29,12 @@
     worker.postMessage(config);
   });
   started.then(
-    () => notice.remove(),
+    () => {
+      notice.id = "hostlatch-reminder";
+      notice.role = "note";
+      notice.style.cssText += ";inset:auto 0 10px;padding:4px 12px;font-size:13px;opacity:.92;pointer-events:none";
+      notice.textContent = "This preview runs in your browser. A reload discards your changes.";
+    },
     (error) => {
       notice.role = "alert";
       notice.style.background = "#b42318";

@@ -41,7 +41,9 @@ async function boot(config) {
   const [python, code] = await Promise.all([loadPython(config), download("code.zip")]);
   postMessage({ progress: "Starting the Host…" });
   python.unpackArchive(code, "zip");
-  return python.pyimport("hostlatch.preview.worker").Worker(config.target ?? undefined);
+  const host = python.pyimport("hostlatch.preview.worker").Worker(config.target ?? undefined);
+  await host.start();
+  return host;
 }
 
 class Peer {

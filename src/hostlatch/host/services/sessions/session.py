@@ -1,116 +1,96 @@
-"""One command: its process group, from start to end."""
+"""One command or login shell on a terminal, from start to end."""
 
 import asyncio
 import os
+import pwd
 import signal
-import subprocess
 import time
 from contextlib import suppress
 from typing import Any
 
-from hostlatch.host.services.sessions.scrollback import Scrollback
-from hostlatch.host.services.sessions.terminal import Terminal
+from hostlatch.host.services.sessions.processes import Processes
+from hostlatch.host.services.sessions.scrollback import Follower
+from hostlatch.host.services.sessions.terminal import Size, Terminal
 from hostlatch.host.wire import RemoteError
-from hostlatch.threads import in_thread
 
-_KILL_AFTER_SECONDS = 1.0
-# Opening the terminal by name makes it the new session's own. Then Ctrl-C and /dev/tty work,
-# and the command is hung up on even if the Host is killed.
-_TAKE_TERMINAL = 'exec "$@" <>"$0"'
-_PLAIN_OUTPUT = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat"}
+_PLAIN = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat"}
+_XTERM = {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+# These describe the terminal in which the Host was started.
+_NOT_INHERITED = {"COLUMNS", "LINES", "COLORTERM", "TERM_PROGRAM", "TMUX", "TMUX_PANE", "STY"}
 
 
 class Session:
-    def __init__(self, command: str, cwd: str) -> None:
-        self.command = command
+    """It runs; then it has an `exit`, though jobs may be left; then it `is_over`."""
+
+    def __init__(self, command: str | None, cwd: str, size: Size, *, plain: bool) -> None:
+        shell = _shell()
+        self.command = shell if command is None else command
         self.cwd = cwd
         self.started_at = time.time_ns() // 1_000_000
         self.exit: dict[str, Any] | None = None
-        self.output = Scrollback()
-        self._terminal = terminal = Terminal()
-        shell = os.environ.get("SHELL") or "/bin/sh"
+        self.is_over = False
+        self.viewers: list[Follower] = []  # The pages that show it. The last one drives.
+        self.started = asyncio.Event()
+        self.terminal = Terminal(size, plain=plain)
+        # A leading dash in its name tells any shell that it is a login shell.
+        words = [f"-{os.path.basename(shell)}"] if command is None else [shell, "-c", command]
+        inherited = {name: text for name, text in os.environ.items() if name not in _NOT_INHERITED}
+        environment = inherited | (_PLAIN if plain else _XTERM)
         try:
-            self._process = subprocess.Popen(
-                [
-                    "/bin/sh",
-                    "-c",
-                    _TAKE_TERMINAL,
-                    os.ttyname(terminal.theirs),
-                    shell,
-                    "-c",
-                    command,
-                ],
-                stdin=subprocess.DEVNULL,
-                stdout=terminal.theirs,
-                stderr=terminal.theirs,
-                cwd=cwd,
-                env=os.environ | _PLAIN_OUTPUT,
-                start_new_session=True,
-            )
+            self._processes = Processes(shell, words, self.terminal.theirs, cwd, environment)
         except BaseException:
-            terminal.close()
+            self.terminal.close()
             raise
-        # Dropped as soon as they are empty, since their numbers may then be given to others.
-        self._groups = {self._process.pid}
         self._running = asyncio.create_task(self._run())
-        self._watching = asyncio.create_task(self._watch_leftovers())
-
-    @property
-    def is_over(self) -> bool:
-        """Whether nothing that it started is left in its process group."""
-        return self._watching.done()
 
     def type(self, text: str) -> None:
         self._require_running()
-        self._terminal.write(text.encode())
+        self.terminal.write(text.encode())
+
+    def resize(self, size: Size) -> None:
+        self._require_running()
+        self.terminal.resize(size)
 
     def send_signal(self, number: signal.Signals) -> None:
         self._require_running()
-        _signal_group(self._terminal.foreground_group() or self._process.pid, number)
+        if group := self.terminal.foreground_group():
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, number)
 
     async def end(self) -> None:
-        if self.exit is None and (job := self._terminal.foreground_group()):
-            self._groups.add(job)  # An interactive shell gives each job a group of its own.
-        for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGCONT):
-            self._signal_all(number)
-        deadline = time.monotonic() + _KILL_AFTER_SECONDS
-        while self._signal_all(0) and time.monotonic() < deadline:
-            await asyncio.sleep(0.01)
-        self._signal_all(signal.SIGKILL)
-        self._watching.cancel()
-        await asyncio.wait([self._running], timeout=_KILL_AFTER_SECONDS)
+        await self.started.wait()
+        await self._processes.end()
+        await asyncio.wait([self._running])
 
     def _require_running(self) -> None:
         if self.exit is not None:
             raise RemoteError("session/ended", "The command has ended.")
 
-    def _signal_all(self, number: int) -> bool:
-        self._groups = {group for group in self._groups if _signal_group(group, number)}
-        return bool(self._groups)
-
     async def _run(self) -> None:
-        waiting = asyncio.ensure_future(in_thread(self._process.wait))
-        waiting.add_done_callback(lambda _: self._terminal.finish())
         try:
-            while chunk := await self._terminal.read():
-                await self.output.write(chunk)
-            status = await waiting
-            name = None
-            if status < 0:
-                name = next((s.name for s in signal.Signals if s == -status), str(-status))
-            self.exit = {"exitCode": None if name else status, "signal": name}
+            await self._processes.wait_for_start()
+            self.started.set()
+            status = await self._processes.wait_for_exit()
+            jobs = await self._processes.members()
+            self.terminal.drain()
+            self.exit = _describe_exit(status)
+            self.terminal.output.note({"type": "exit", **self.exit})
+            await self._processes.wait_for_jobs(jobs)
+            self.terminal.drain()
         finally:
-            self._terminal.close()
-            self.output.close()
-
-    async def _watch_leftovers(self) -> None:
-        await asyncio.wait([self._running])
-        while self._signal_all(0):
-            await asyncio.sleep(0.5)
+            self.is_over = True
+            self.terminal.close()
+            await self._processes.close()
 
 
-def _signal_group(group: int, number: int) -> bool:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)
-        return True
-    return False
+def _shell() -> str:
+    with suppress(KeyError):  # In a container, the user may have no entry.
+        return os.environ.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell or "/bin/sh"
+    return "/bin/sh"
+
+
+def _describe_exit(status: int) -> dict[str, Any]:
+    if status >= 0:
+        return {"exitCode": status, "signal": None}
+    name = next((known.name for known in signal.Signals if known == -status), str(-status))
+    return {"exitCode": None, "signal": name}

@@ -1,92 +1,83 @@
-// Switches between the views, and tells the user whether the Host is there.
+// Switches between the views, and keeps asking whether the Host is there.
 
 import { call } from "../hostlatch.js";
 import { credentialsView } from "./credentials.js";
-import { empty } from "./dom.js";
+import { el, empty } from "./dom.js";
 import { modelsView } from "./models.js";
 import { sessionsView } from "./sessions.js";
 import { settingsView } from "./settings.js";
+import { announce, isPreview, setState } from "./status.js";
 
 const POLL_MS = 1500;
-const VIEWS = {
-  sessions: { title: "Sessions", needs: "session/create", build: sessionsView },
-  settings: { title: "Settings", needs: "settings/describe", build: settingsView },
-  credentials: { title: "Credentials", needs: "credentials/list", build: credentialsView },
-  models: { title: "Models", needs: "llm/discoverModels", build: modelsView },
-};
-const STATES = {
-  connected: ["Signed in", ""],
-  offline: ["Reconnecting", "The Host cannot be reached. This page reconnects when it is back."],
-  ended: ["Signed out", "Your login has ended. Run “hostlatch open”, or open a new launch link."],
-};
+const SILENT_MS = 3000;
+const GIVE_UP_MS = 30_000;
+const VIEWS = [
+  { name: "sessions", title: "Sessions", needs: "session/create", build: sessionsView },
+  { name: "settings", title: "Settings", needs: "settings/describe", build: settingsView },
+  { name: "credentials", title: "Credentials", needs: "credentials/list", build: credentialsView },
+  { name: "models", title: "Models", needs: "llm/discoverModels", build: modelsView },
+];
 
-const main = document.querySelector("main");
-const isPreview = "preview" in document.documentElement.dataset;
+const [main, nav] = ["main", "nav"].map((tag) => document.querySelector(tag));
 let host = null;
+let offered = [];
 let shown = null;
 
-function unavailable(title) {
-  const reason = isPreview
-    ? "This view needs an operating system, and the preview runs inside your browser."
-    : "This Host was created without console=True.";
-  return empty(`${title} are not available here`, reason);
-}
-
 async function show() {
-  if (!host) return;
-  const offered = (name) => host.endpoints.includes(VIEWS[name].needs);
   const asked = location.hash.slice(1).split("/")[0];
-  const name = Object.hasOwn(VIEWS, asked) ? asked : Object.keys(VIEWS).find(offered);
-  if (shown?.name === name) return;
+  const view = offered.find(({ name }) => name === asked) ?? offered[0];
+  if (!view) return;
+  for (const link of nav.children) link.ariaCurrent = link.hash === `#${view.name}` ? "page" : null;
+  if (shown?.view === view) return;
   shown?.leaving.abort();
-  const current = (shown = { name, leaving: new AbortController(), failed: false });
-  const { title, build } = VIEWS[name];
-  document.title = `${title} · ${host.name}`;
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-  }
+  const current = (shown = { view, leaving: new AbortController(), failed: false });
+  document.title = `${view.title} · ${host.name}`;
   let content;
   try {
-    content = offered(name) ? await build(current.leaving.signal) : unavailable(title);
+    content = await view.build(current.leaving.signal);
   } catch (error) {
     current.failed = true;
-    content = empty(`Cannot load ${title}`, error.message);
+    content = empty(`Cannot load ${view.title}`, error.message);
   }
   if (shown !== current) return;
   main.replaceChildren(content);
   main.querySelector("input, textarea")?.focus();
 }
 
-function setState(state) {
-  const status = document.querySelector("#status");
-  if (status.dataset.state === state) return;
-  const banner = document.querySelector("#banner");
-  [status.textContent, banner.textContent] = STATES[state];
-  if (isPreview && state === "connected") status.textContent = "Preview";
-  status.dataset.state = banner.dataset.state = state;
-  banner.hidden = state === "connected";
-  main.inert = state === "ended";
+function meet(described) {
+  if (described.startedAt === host?.startedAt) return;
+  if (offered.some(({ name }) => name === "sessions")) {
+    announce("The Host has restarted, which ended any Sessions that it had.");
+  }
+  host = described;
+  offered = VIEWS.filter(({ needs }) => host.endpoints.includes(needs));
+  nav.replaceChildren(...offered.map(({ name, title }, index) => el("a", { href: `#${name}`, title: `Alt+${index + 1}` }, title)));
+  document.querySelector("#host-name").textContent = host.name;
 }
 
 async function poll() {
+  // The preview's first answer waits for Python to load, and its own notice says so.
+  const starting = isPreview && !host;
+  const silence = starting ? null : setTimeout(setState, SILENT_MS, "silent");
   try {
-    host = await call("host/describe");
+    meet(await call("host/describe", {}, { signal: starting ? null : AbortSignal.timeout(GIVE_UP_MS) }));
     setState("connected");
-    document.querySelector("#host-name").textContent = host.name;
-    if (shown?.failed) shown.name = null;
-    await show();
+    if (shown?.failed) shown.view = null;
+    show();
   } catch (error) {
-    setState(["unauthorized", "forbidden"].includes(error.code) ? "ended" : "offline");
+    if (["unauthorized", "forbidden"].includes(error.code)) setState(error.code);
+    else if (error.name !== "TimeoutError") setState("offline");
   }
+  clearTimeout(silence);
   setTimeout(poll, POLL_MS);
 }
 
 addEventListener("hashchange", show);
 addEventListener("keydown", (event) => {
   // `key`, not `code`: on some layouts Alt with a digit types a character.
-  const name = event.altKey && !event.ctrlKey && Object.keys(VIEWS)[Number(event.key) - 1];
-  if (!name) return;
+  const view = event.altKey && !event.ctrlKey && offered[Number(event.key) - 1];
+  if (!view) return;
   event.preventDefault();
-  location.hash = name;
+  location.hash = view.name;
 });
 poll();

@@ -1,11 +1,21 @@
 // Stored keys: they can be set and removed, never read.
 
 import { call } from "../hostlatch.js";
-import { Outcome, button, el, empty, field, form, input, page } from "./dom.js";
+import { Outcome, button, el, empty, field, form, input, multilineInput, page, setText } from "./dom.js";
+
+/** Empties the field `name` if the Host finds no name in it, since it may be showing a key. */
+export async function callWithName(name, endpoint, args) {
+  try {
+    return await call(endpoint, args);
+  } catch (error) {
+    if (error.details?.invalid === "ref") name.value = "";
+    throw error;
+  }
+}
 
 export async function credentialsView() {
   const name = input({ required: true, placeholder: "OPENAI_API_KEY" });
-  const value = input({ required: true, type: "password", autocomplete: "new-password" });
+  const value = multilineInput({ required: true, className: "secret" });
   const stored = el("div", { className: "card" });
   const outcome = new Outcome();
 
@@ -30,10 +40,15 @@ export async function credentialsView() {
 
   async function store() {
     const ref = name.value.trim();
-    await call("credentials/set", { ref, value: value.value });
-    name.value = value.value = "";
+    const replacing = (await call("credentials/list")).refs.includes(ref);
+    if (replacing && !confirm(`Replace ${ref}? Its old value cannot be recovered.`)) return `Kept the old ${ref}.`;
+    // A copied line often brings its line break along. A key of several lines is kept exactly.
+    const secret = value.value.replace(/^\n*(.*)\n*$/, "$1");
+    await callWithName(name, "credentials/set", { ref, value: secret });
+    name.value = "";
+    setText(value, "");
     await refresh();
-    return `Stored ${ref}.`;
+    return `${replacing ? "Replaced" : "Stored"} ${ref}.`;
   }
 
   await refresh();

@@ -1,4 +1,4 @@
-// Shows a command's output as plain text: escape codes are dropped, and "\r" redraws a line.
+// Output as plain text: escape codes are dropped, and "\r" redraws a line.
 
 import { el } from "./dom.js";
 
@@ -28,8 +28,12 @@ export class Output {
   #unpainted = "";
   #painted = 0;
   #scheduled = false;
+  #onPainted = null;
+  hasDropped = false;
 
-  write(text) {
+  /** `onPainted` replaces one that is still waiting. */
+  write(text, onPainted) {
+    this.#onPainted = onPainted;
     text = this.#heldEscape + text;
     this.#heldEscape = UNFINISHED_ESCAPE.exec(text.slice(-600))?.[0] ?? "";
     text = text.slice(0, text.length - this.#heldEscape.length);
@@ -44,9 +48,6 @@ export class Output {
       } else {
         [this.#unpainted, this.#rawLine] = [this.#unpainted + redrawn(this.#rawLine), ""];
       }
-    }
-    if (this.#unpainted.length > 2 * MAX_CHARACTERS) {
-      this.#unpainted = this.#unpainted.slice(-MAX_CHARACTERS);
     }
     if (!this.#scheduled) requestAnimationFrame(() => this.#paint());
     this.#scheduled = true;
@@ -65,8 +66,10 @@ export class Output {
     while (this.#painted - node.firstChild.textContent.length > MAX_CHARACTERS) {
       this.#painted -= node.firstChild.textContent.length;
       node.firstChild.remove();
+      this.hasDropped = true;
     }
     this.#openLine.data = redrawn(this.#rawLine);
     if (following) node.scrollTop = node.scrollHeight;
+    this.#onPainted();
   }
 }

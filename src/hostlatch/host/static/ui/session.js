@@ -1,58 +1,142 @@
-// One Session: its output, its input line and its controls.
+// One Session: its screen, joined to the Host by a two-way stream, and its controls.
 
 import { call, stream } from "../hostlatch.js";
-import { Outcome, button, el, input } from "./dom.js";
-import { Output } from "./output.js";
+import { Outcome, button, el } from "./dom.js";
 
-export function statusBadge(exit) {
-  if (!exit) return el("span", { className: "badge running" }, "running");
-  const className = exit.exitCode === 0 ? "badge good" : "badge bad";
-  return el("span", { className }, exit.signal ?? `exit ${exit.exitCode}`);
+// The Host takes frames of 1 MiB, and holds 4 MiB of input that a command has not read.
+const PIECES = /[^]{1,65536}/gu;
+const MAX_PASTE_BYTES = 4 * 1024 * 1024;
+// Less than the Host's window of 128 KiB. Reporting each echoed key would double the traffic.
+const REPORT_EVERY_BYTES = 16 * 1024;
+
+const badge = (tone, text) => el("span", { className: `badge ${tone}` }, text);
+
+export function statusBadge({ exit, running }) {
+  if (!exit) return badge("warn", "running");
+  const ending = exit.signal ?? `exit ${exit.exitCode}`;
+  if (running) return badge("warn", `${ending}, jobs still running`);
+  return badge(exit.exitCode === 0 ? "good" : "bad", ending);
 }
 
-/** `onChange` is called when the command ends or is removed; `onLost` when the stream breaks. */
-export function sessionPane({ sessionId, command, cwd, exit }, signal, { onChange, onLost }) {
-  const output = new Output();
-  const outcome = new Outcome();
-  const badge = el("span", {}, statusBadge(exit));
-  const line = input({ "aria-label": "Input", placeholder: "Input. Ctrl+C interrupts, Ctrl+D ends it." });
+export class SessionPane {
+  isLost = false;
+  refusal = null; // Why input was refused, if that is how the stream was lost.
+  #session;
+  #screen;
+  #stream;
+  #outcome = new Outcome();
+  #badge = el("span");
+  #dropped = el("span", { className: "dropped", hidden: true }, "Earlier output is no longer kept · ");
+  #interrupt = button("Interrupt", () => this.#outcome.of(() => this.#call("signal").then(() => this.focus())));
+  #closing = new AbortController();
+  #drivenAt = null; // The size at which this page drives the Session, while it does.
+  #reported = 0;
+  #isOver = false;
 
-  // In order, although each is a request of its own.
-  let previous = Promise.resolve();
-  const act = (method, args) =>
-    (previous = previous.then(() => outcome.of(() => call(`session/${method}`, { sessionId, ...args }))));
-  const type = (ending) => {
-    act("input", { text: line.value + ending });
-    line.value = "";
-  };
-  const interrupt = button("Interrupt", () => act("signal", { signal: "SIGINT" }));
-  const remove = button("Remove", () => act("remove").then(onChange), "danger");
+  /** `fresh` says that this page has just started the Session. */
+  constructor(session, Screen, { fresh, onExit, onRemoved }) {
+    const { sessionId, command, cwd, terminal } = session;
+    const { signal } = this.#closing;
+    this.id = sessionId;
+    this.#stream = stream("session/attach", { sessionId, fresh }, { signal });
+    this.#screen = new Screen({
+      plain: !terminal,
+      signal,
+      onInput: (text) => this.#type(text),
+      onBinary: (data) => this.#stream.send({ type: "binary", data: btoa(data) }),
+      onUse: () => this.#drive(),
+    });
+    const remove = button("Remove", () => this.#outcome.of(() => this.#remove(onRemoved)), "danger");
+    const title = el("div", { className: "title" },
+      el("code", { title: command }, command), el("small", {}, this.#dropped, terminal ? cwd : `${cwd} · plain text`));
+    this.node = el("section", { className: "session card" },
+      el("header", {}, title, this.#badge, this.#interrupt, remove), this.#screen.node, this.#outcome.node);
+    this.update(session);
+    this.#follow(onExit).catch((error) => this.#lose(error));
+  }
 
-  line.onkeydown = (event) => {
-    const nothingToCopy = line.selectionStart === line.selectionEnd;
-    if (event.key === "Enter" && !event.isComposing) type("\n");
-    else if (event.ctrlKey && event.key === "d") type("\x04");
-    else if (event.ctrlKey && event.key === "c" && nothingToCopy) interrupt.click();
-    else return;
-    event.preventDefault();
-  };
+  update(session) {
+    this.#session = session;
+    this.#badge.replaceChildren(statusBadge(session));
+    this.#interrupt.hidden = Boolean(session.exit);
+  }
 
-  async function follow() {
-    for await (const item of stream("session/follow", { sessionId }, { signal })) {
-      if (item.type === "output") output.write(item.text);
-      else if (item.type === "skipped") output.write(`\n[${item.bytes.toLocaleString()} earlier bytes are not kept]\n`);
-      else {
-        badge.replaceChildren(statusBadge(item));
-        onChange({ hadFocus: document.activeElement === line });
-        line.hidden = interrupt.hidden = true;
+  get hasFocus() {
+    return this.#screen.node.contains(document.activeElement);
+  }
+
+  focus() {
+    this.#screen.focus();
+  }
+
+  close() {
+    this.#closing.abort();
+  }
+
+  report(error) {
+    this.#outcome.of(() => Promise.reject(error));
+  }
+
+  async #follow(onExit) {
+    const screen = this.#screen;
+    for await (const item of this.#stream) {
+      if (item.type === "output") {
+        if (!item.answer) this.#drivenAt = null;
+        screen.write(item, () => this.#shown(item.offset));
+      } else if (item.type === "size") {
+        if (JSON.stringify({ columns: item.columns, rows: item.rows }) !== this.#drivenAt) this.#drivenAt = null;
+        screen.resize(item);
+      } else if (item.type === "skipped") {
+        this.#dropped.hidden = false;
+        screen.restart(item.prologue);
+      } else {
+        onExit({ hadFocus: this.hasFocus && !this.#session.exit });
+        screen.endInput();
       }
     }
+    if (this.#closing.signal.aborted) return;
+    [this.#isOver, this.#drivenAt] = [true, null];
+    this.#drive();
   }
-  follow().catch(onLost);
 
-  const title = el("div", { className: "title" }, el("code", { title: command }, command), el("small", {}, cwd));
-  const node = el("section", { className: "session card" },
-    el("header", {}, title, badge, interrupt, remove), output.node, outcome.node, line);
-  line.hidden = interrupt.hidden = Boolean(exit);
-  return { node, focus: () => line.focus() };
+  #lose(error) {
+    this.isLost = true;
+    this.refusal = error.code === "session/input-full" ? error : null;
+    this.#badge.replaceChildren(badge("bad", "disconnected"));
+  }
+
+  #shown(offset) {
+    if (this.#screen.hasDropped) this.#dropped.hidden = false;
+    if (offset - this.#reported < REPORT_EVERY_BYTES) return;
+    this.#reported = offset;
+    this.#stream.send({ type: "shown", offset });
+  }
+
+  #drive() {
+    const { room } = this.#screen;
+    if (!room || JSON.stringify(room) === this.#drivenAt) return;
+    this.#drivenAt = JSON.stringify(room);
+    // While the Session lives, its size comes back from the Host, at the right place in the output.
+    if (this.#isOver) this.#screen.resize(room);
+    else this.#stream.send({ type: "drive", ...room });
+  }
+
+  #type(typed) {
+    if (typed.length > MAX_PASTE_BYTES / 4 && new Blob([typed]).size > MAX_PASTE_BYTES) {
+      this.report(new Error("Nothing was pasted: a paste is limited to 4 MiB."));
+      return;
+    }
+    for (const text of typed.toWellFormed().match(PIECES) ?? []) this.#stream.send({ type: "input", text });
+  }
+
+  async #remove(onRemoved) {
+    const { running, command } = this.#session;
+    if (running && !confirm(`This Session is still running. End it, with every process that it started?\n\n${command.slice(0, 200)}`)) return;
+    await this.#call("remove");
+    onRemoved();
+  }
+
+  #call(method) {
+    return call(`session/${method}`, { sessionId: this.id });
+  }
 }

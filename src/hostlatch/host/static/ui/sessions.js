@@ -1,85 +1,182 @@
 // The list of Sessions, and the form that starts one.
 
 import { call } from "../hostlatch.js";
-import { el, empty, form, input } from "./dom.js";
-import { sessionPane, statusBadge } from "./session.js";
+import { button, el, empty, form, input, multilineInput, setText } from "./dom.js";
+import { SessionPane, statusBadge } from "./session.js";
 
 const POLL_MS = 1500;
 
-export async function sessionsView(leaving) {
-  const command = input({ className: "command", required: true, placeholder: "A shell command, such as ls -l", "aria-label": "Command" });
-  const cwd = input({ className: "cwd", placeholder: "Folder (optional)", "aria-label": "Folder" });
-  const list = el("ul", { className: "session-list", "aria-label": "Sessions" });
-  const detail = el("div", { className: "detail" });
-  let sessions = [];
-  let open = null;
-  let listed = "";
-  let latestRefresh = 0;
+// Made once, so that they keep their text while another view is shown.
+const command = multilineInput({ className: "command", placeholder: "A command, or just Enter for a shell", "aria-label": "Command" });
+const cwd = input({ className: "cwd", placeholder: "Folder (optional)", "aria-label": "Folder" });
+let selectedId = null;
 
-  function renderList(selectedId) {
-    const state = JSON.stringify([selectedId, sessions]);
-    if (state === listed) return;
-    listed = state;
-    const hadFocus = list.contains(document.activeElement);
-    list.replaceChildren(...sessions.toReversed().map(({ sessionId, command, startedAt, exit }) =>
-      el("li", {}, el("a", { href: `#sessions/${sessionId}`, "aria-current": sessionId === selectedId },
-        el("code", {}, command), el("small", {}, new Date(startedAt).toLocaleTimeString()), statusBadge(exit)))));
-    if (hadFocus) list.querySelector("[aria-current=true]")?.focus();
-  }
+async function loadScreen() {
+  const { status } = await fetch(new URL("../xterm/xterm.js", import.meta.url), { method: "HEAD" });
+  const hasTerminal = status !== 404;
+  return { hasTerminal, ...(await import(hasTerminal ? "./terminal.js" : "./plain.js")) };
+}
 
-  function render() {
-    const asked = location.hash.split("/")[1];
-    const selected = sessions.find(({ sessionId }) => sessionId === asked) ?? sessions.at(-1);
-    renderList(selected?.sessionId);
-    if (open && open.id === selected?.sessionId) return;
-    open?.closing.abort();
-    const current = (open = { id: selected?.sessionId, closing: new AbortController() });
-    if (!selected) {
-      detail.replaceChildren(empty("No Sessions yet", "Run a command above. It keeps running when you reload or close this page."));
-      return;
-    }
-    current.pane = sessionPane(selected, AbortSignal.any([leaving, current.closing.signal]), {
-      onChange: (change) => {
-        if (change?.hadFocus) command.focus();
-        poll();
-      },
-      // The next poll that succeeds follows it afresh.
-      onLost: () => (current.id = null),
+function howToGetTheTerminal() {
+  return el("p", { className: "note" },
+    "This install has no terminal, so Sessions are plain text: npm could not fetch xterm.js when hostlatch was built. ",
+    "Where npm's registry can be reached, install hostlatch again with pip's ",
+    el("code", {}, "--force-reinstall --no-cache-dir"), ", and restart it.");
+}
+
+class SessionsView {
+  #list = el("ul", { className: "session-list", "aria-label": "Sessions" });
+  #detail = el("div", { className: "detail" });
+  #sessions = [];
+  #pane = null;
+  #listed = "";
+  #latestRefresh = 0;
+  #appliedRefresh = 0;
+  #isPolling = false;
+  #wantsShell = false;
+  #screen;
+  #leaving;
+
+  constructor(sessions, screen, leaving) {
+    [this.#sessions, this.#screen, this.#leaving] = [sessions, screen, leaving];
+    const shell = button("New terminal", () => openShell());
+    shell.title = "Ctrl+Shift+`";
+    shell.hidden = !screen.hasTerminal;
+    const running = form("run", "Run", () => this.#run(), shell, command, cwd);
+    const openShell = () => {
+      this.#wantsShell = true;
+      running.requestSubmit();
+      this.#wantsShell = false;
+    };
+    this.node = el("div", { className: "sessions" },
+      el("div", { className: "starter" }, !screen.hasTerminal && howToGetTheTerminal(), running), this.#list, this.#detail);
+
+    command.onkeydown = (event) => this.#recall(event);
+    addEventListener("keydown", (event) => {
+      if (!event.ctrlKey || !event.shiftKey || event.repeat) return;
+      if (event.code === "Backquote") openShell();
+      else if (event.key === "Enter") command.focus();
+    }, { signal: leaving });
+    addEventListener("hashchange", () => this.#openFromAddress(), { signal: leaving });
+    const timer = setInterval(() => this.#poll(), POLL_MS);
+    leaving.addEventListener("abort", () => {
+      clearInterval(timer);
+      this.#pane?.close();
     });
-    detail.replaceChildren(current.pane.node);
+    if (!sessions.some(({ sessionId }) => sessionId === selectedId)) selectedId = sessions.at(-1)?.sessionId;
+    this.#openFromAddress();
   }
 
-  async function refresh() {
-    const mine = ++latestRefresh;
-    const answer = await call("session/list");
-    if (mine !== latestRefresh || leaving.aborted) return;
-    ({ sessions } = answer);
-    render();
+  #openFromAddress() {
+    const [view, asked] = location.hash.split("/");
+    if (view && view !== "#sessions") return;
+    this.#select(asked || selectedId);
+    if (!this.#selected?.exit) this.#pane?.focus();
   }
 
-  // The banner reports a Host that is away.
-  const poll = () => refresh().catch(() => {});
-
-  async function run() {
-    const args = { command: command.value, cwd: cwd.value || null };
-    const { sessionId } = await call("session/create", args);
-    if (command.value === args.command) command.value = "";
-    history.replaceState(null, "", `#sessions/${sessionId}`);
-    await refresh();
-    if (!command.value) open.pane?.focus();
+  get #selected() {
+    return this.#sessions.find(({ sessionId }) => sessionId === selectedId);
   }
 
-  command.onkeydown = (event) => {
+  /** Only what the user does in this tab changes the selection. */
+  #select(sessionId, { fresh = false } = {}) {
+    selectedId = sessionId;
+    history.replaceState(null, "", sessionId ? `#sessions/${sessionId}` : "#sessions");
+    this.#render(fresh);
+  }
+
+  #render(fresh = false) {
+    this.#renderList();
+    const [old, session] = [this.#pane, this.#selected];
+    if (session && old?.id === selectedId && !old.isLost) return old.update(session);
+    const resumed = old?.id === selectedId ? { hadFocus: old?.hasFocus, refusal: old?.refusal } : {};
+    old?.close();
+    this.#pane = session && new SessionPane(session, this.#screen.Screen, {
+      fresh,
+      onExit: ({ hadFocus }) => {
+        if (hadFocus) command.focus();
+        this.#refresh().catch(() => {});
+      },
+      onRemoved: () => this.#leave(session.sessionId),
+    });
+    this.#detail.replaceChildren(this.#pane?.node ?? this.#nothingOpen());
+    if (resumed.hadFocus) this.#pane?.focus();
+    if (resumed.refusal) this.#pane?.report(resumed.refusal);
+  }
+
+  #nothingOpen() {
+    if (selectedId) return empty("This Session is gone", "It was removed, or a restart of the Host ended it.");
+    if (this.#sessions.length) return empty("No Session is open", "Choose one from the list.");
+    return empty("No Sessions yet", "Open a terminal or run a command. It keeps running when you reload or close this page.");
+  }
+
+  #renderList() {
+    const state = JSON.stringify([selectedId, this.#sessions]);
+    if (state === this.#listed) return;
+    this.#listed = state;
+    const hadFocus = this.#list.contains(document.activeElement);
+    this.#list.replaceChildren(...this.#sessions.toReversed().map((session) =>
+      el("li", {}, el("a", { href: `#sessions/${session.sessionId}`, "aria-current": session.sessionId === selectedId },
+        el("code", {}, session.command), el("small", {}, new Date(session.startedAt).toLocaleTimeString()), statusBadge(session)))));
+    if (hadFocus) this.#list.querySelector("[aria-current=true]")?.focus();
+  }
+
+  async #refresh() {
+    const mine = ++this.#latestRefresh;
+    const { sessions } = await call("session/list");
+    if (mine < this.#appliedRefresh || this.#leaving.aborted) return;
+    this.#appliedRefresh = mine;
+    this.#sessions = sessions;
+    this.#render();
+  }
+
+  async #poll() {
+    if (this.#isPolling) return;
+    this.#isPolling = true;
+    await this.#refresh().catch(() => {}); // The banner reports a Host that is away.
+    this.#isPolling = false;
+  }
+
+  async #leave(removedId) {
+    await this.#refresh();
+    if (selectedId === removedId && !this.#leaving.aborted) this.#select(this.#sessions.at(-1)?.sessionId);
+  }
+
+  async #run() {
+    const line = this.#wantsShell ? "" : command.value;
+    const { hasTerminal, sizeWithin } = this.#screen;
+    const { sessionId } = await call("session/create", {
+      command: hasTerminal && !line.trim() ? null : line,
+      cwd: cwd.value || null,
+      terminal: hasTerminal,
+      ...sizeWithin?.(this.#detail),
+    });
+    if (command.value === line) setText(command, "");
+    await this.#refresh();
+    if (this.#leaving.aborted) return;
+    this.#select(sessionId, { fresh: true });
+    // Unless it has ended already, or the next command is being typed.
+    if (!this.#selected?.exit && !(line && command.value)) this.#pane?.focus();
+  }
+
+  /** The arrow keys go through earlier commands, unless the field holds something else. */
+  #recall(event) {
     const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
-    if (!step) return;
-    event.preventDefault();
-    const earlier = [...new Set(sessions.map((session) => session.command)), ""];
+    const earlier = [...new Set(this.#sessions.map((session) => session.command).filter((line) => !line.includes("\n"))), ""];
     const index = earlier.indexOf(command.value);
-    if (index >= 0) command.value = earlier[index + step] ?? command.value;
-  };
+    if (!step || index < 0) return;
+    event.preventDefault();
+    setText(command, earlier[index + step] ?? command.value);
+  }
+}
 
-  await refresh();
-  const timer = setInterval(() => (leaving.aborted ? clearInterval(timer) : poll()), POLL_MS);
-  addEventListener("hashchange", render, { signal: leaving });
-  return el("div", { className: "sessions" }, form("run", "Run", run, command, cwd), list, detail);
+export async function sessionsView(leaving) {
+  try {
+    const [{ sessions }, screen] = await Promise.all([call("session/list"), loadScreen()]);
+    leaving.throwIfAborted();
+    return new SessionsView(sessions, screen, leaving).node;
+  } catch (error) {
+    if (error.code !== "session/unsupported") throw error;
+    return empty("Sessions are not available here", error.message);
+  }
 }

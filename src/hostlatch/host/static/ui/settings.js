@@ -1,58 +1,108 @@
-// A form for each namespace, made from its JSON Schema.
+// A form for each namespace. A save names the values that it started from, so none is lost.
 
 import { call } from "../hostlatch.js";
-import { el, field, form, input, page } from "./dom.js";
+import { control } from "./controls.js";
+import { el, field, form, page } from "./dom.js";
+import { isPreview, setState } from "./status.js";
 
-function control(schema, value) {
-  const types = new Set((schema.anyOf ?? [schema]).map(({ type }) => type));
-  const only = (...allowed) => [...types].every((type) => allowed.includes(type));
-  if (schema.enum) {
-    const options = schema.enum.map((option) => el("option", { selected: option === value }, String(option)));
-    const node = el("select", {}, ...options);
-    return { node, read: () => schema.enum[node.selectedIndex] };
-  }
-  if (only("boolean")) {
-    const node = input({ type: "checkbox", checked: value });
-    return { node, read: () => node.checked };
-  }
-  if (only("integer", "number", "null")) {
-    const node = input({ type: "number", step: "any", value });
-    return { node, read: () => (node.value ? node.valueAsNumber : null) };
-  }
-  if (only("string", "null")) {
-    const node = value?.includes("\n") ? el("textarea", { value }) : input({ value });
-    return { node, read: () => node.value || (types.has("null") ? null : "") };
-  }
-  const node = el("textarea", { rows: 3, spellcheck: false });
-  if (only("array") && schema.items?.type === "string") {
-    Object.assign(node, { value: value.join("\n"), placeholder: "One per line" });
-    return { node, read: () => node.value.split("\n").map((line) => line.trim()).filter(Boolean) };
-  }
-  node.value = JSON.stringify(value, null, 2);
-  return { node, read: () => JSON.parse(node.value) };
+const LOCKOUTS = {
+  lifetime: { state: "shortened", question: "This lifetime is shorter than your own login's, so saving signs you out. You will need a new launch link. Save?" },
+  host: { state: "forbidden", question: `You are using ${location.host}, which would no longer be trusted, so saving locks this page out. Save?` },
+};
+
+const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
+/** Returns how these connection settings would end this page's login, if they would. */
+async function lockoutBy({ cookieMaxAgeDays, trustedHosts }) {
+  const url = new URL("../api/settings/lockout", import.meta.url);
+  // Left out, the lifetime is the default, as it is when an emptied field is saved.
+  if (cookieMaxAgeDays !== null) url.searchParams.set("cookieMaxAgeDays", cookieMaxAgeDays);
+  for (const host of trustedHosts) url.searchParams.append("trustedHosts", host);
+  const response = await fetch(url).catch(() => Promise.reject(new Error("The Host cannot be reached.")));
+  if (![200, 400].includes(response.status)) throw new Error(`Not saved: the Host answered HTTP ${response.status}.`);
+  const { cause, message } = await response.json();
+  if (!response.ok) throw new Error(message);
+  return LOCKOUTS[cause];
 }
 
-function namespaceCard({ ns, schema, value, overridden }) {
-  const controls = Object.entries(schema.properties).map(([key, property]) => {
-    const { node, read } = control(property, value[key] ?? null);
-    node.disabled = overridden.includes(key);
-    const hint = node.disabled ? "Set by a command-line flag." : property.description;
-    return { key, read, saved: JSON.stringify(read()), node: field(property.title ?? key, node, hint) };
-  });
+/** One field, and the value that it showed before the user's edits. */
+class Setting {
+  #control;
+  #base;
+
+  constructor(key, schema, value, overridden) {
+    const property = schema.properties[key];
+    this.key = key;
+    this.label = property.title ?? key;
+    this.#control = control(property, schema.$defs);
+    this.#control.node.disabled = overridden;
+    this.nullable = this.#control.nullable;
+    this.node = field(this.label, this.#control.node, overridden ? "Set by a command-line flag." : property.description);
+    this.#show(value);
+  }
+
+  get value() {
+    return this.#control.read();
+  }
+
+  get isEdited() {
+    return !same(this.value, this.#base);
+  }
+
+  /** Shows the Host's value with the edits made since `base`. Returns true if the two clash. */
+  rebase(theirs, base = this.#base) {
+    const mine = this.value;
+    this.#show(theirs);
+    if (same(mine, base)) return false;
+    if (this.#control.isList) {
+      const kept = theirs.filter((entry) => mine.includes(entry) || !base.includes(entry));
+      this.#control.write([...kept, ...mine.filter((entry) => !base.includes(entry) && !kept.includes(entry))]);
+      return false;
+    }
+    this.#control.write(mine);
+    return !same(this.#base, base) && this.isEdited;
+  }
+
+  #show(value) {
+    this.#control.write(value ?? null);
+    this.#base = this.value;
+  }
+}
+
+function namespaceCard({ ns, schema, value: held, overridden }) {
+  const settings = Object.keys(schema.properties).map((key) => new Setting(key, schema, held[key], overridden.includes(key)));
+
+  function merge(theirs) {
+    held = theirs;
+    const clashes = settings.filter((setting) => setting.rebase(held[setting.key]));
+    return new Error([
+      "Not saved: these settings were changed elsewhere. The form now shows those changes with yours.",
+      ...clashes.map(({ key, label }) => `Yours would replace ${JSON.stringify(held[key])} in “${label}”.`),
+      "Check it, and save again.",
+    ].join(" "));
+  }
 
   async function save() {
-    const changed = controls.filter(({ read, saved }) => JSON.stringify(read()) !== saved);
-    if (!changed.length) return "Nothing has changed.";
-    const patch = Object.fromEntries(changed.map(({ key, read }) => [key, read()]));
-    await call("settings/update", { ns, patch });
-    for (const each of changed) each.saved = JSON.stringify(patch[each.key]);
+    const sent = Object.fromEntries(settings.map(({ key, value }) => [key, value]));
+    const edited = settings.filter(({ isEdited }) => isEdited);
+    const patch = Object.fromEntries(edited.map(({ key, value }) => [key, value]));
+    const clear = edited.filter(({ value, nullable }) => value === null && nullable).map(({ key }) => key);
+    const lockout = ns === "connection" && !isPreview && (await lockoutBy(sent));
+    if (lockout && !confirm(lockout.question)) throw new Error("Not saved.");
+    try {
+      ({ value: held } = await call("settings/update", { ns, patch, clear, expected: held }));
+    } catch (error) {
+      throw error.code === "settings/conflict" ? merge(error.details.value) : error;
+    }
+    for (const setting of settings) setting.rebase(held[setting.key], sent[setting.key]);
+    if (lockout) setState(lockout.state);
     return "Saved.";
   }
 
   return el("section", { className: "card", "aria-label": ns },
     el("h2", {}, ns),
     schema.description && el("p", { className: "intro" }, schema.description),
-    form("stacked", "Save", save, ...controls.map(({ node }) => node)));
+    form("stacked", "Save", save, ...settings.map(({ node }) => node)));
 }
 
 export async function settingsView() {

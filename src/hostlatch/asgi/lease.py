@@ -1,3 +1,0 @@
-from hostlatch.asgi.tenancy import LoginEndedError
-
-__all__ = ["LoginEndedError"]
