@@ -42,7 +42,7 @@ def assert_serves_the_console(web):
 
 
 def test_the_wheel_and_the_sdist_pass_twine_check(dist):
-    assert run(BIN / "twine", "check", "--strict", *dist.iterdir()).count("PASSED") == 2
+    assert run(BIN / "twine", "check", "--strict", *dist.glob("hostlatch-*")).count("PASSED") == 2
 
 
 def test_the_wheel_holds_the_files_that_are_not_python(wheel):
