@@ -1,17 +1,17 @@
 """Start-up time and idle memory, beside dsh."""
 
-import compileall
 import os
 import signal
 import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
 
-import hostlatch
 from bench.report import COMPARISON, compare, interleaved, print_head
 from bench.servers import Command, family, started
-from tests.support.processes import dsh_command, hostlatch_command
+from tests.support.installs import pip_environment
+from tests.support.processes import BIN, ROOT, dsh_command, hostlatch_command
 
 STARTS = 9
 IDLE_SECONDS = 10
@@ -37,11 +37,20 @@ def _idle_megabytes(command: Command) -> float:
         return sum(process.memory_info().rss for process in family(server)) / 1e6
 
 
+def _installed(venv: Path) -> Path:
+    """Install it as a user would: beside the test tools, Python and uvicorn load some of those."""
+    uv = [BIN / "uv", "--quiet"]
+    install = ["pip", "install", "--python", venv, "--compile-bytecode", "--reinstall", ROOT]
+    for arguments in (["venv", "--python", sys.executable, venv], install):
+        subprocess.run([*uv, *arguments], check=True, env=pip_environment())
+    return venv / "bin" / "hostlatch"
+
+
 def main(scratch: Path) -> None:
-    compileall.compile_dir(Path(hostlatch.__file__).parent, quiet=1)  # As pip does.
-    commands = [hostlatch_command(scratch / "ours", "web"), dsh_command(scratch / "dsh")]
+    _, *arguments = hostlatch_command(scratch / "ours", "web")
+    commands = [[_installed(scratch / "venv"), *arguments], dsh_command(scratch / "dsh")]
     print_head(*COMPARISON)
     sizes = interleaved(3, *(partial(_idle_megabytes, command) for command in commands))
-    compare("Idle memory (RSS)", *sizes, " MB", 4)
+    compare("Idle memory (RSS)", *sizes, " MB", 8)
     times = interleaved(STARTS, *(partial(_ms_to_url, command) for command in commands))
-    compare("Start to printed URL", *times, " ms", 4)
+    compare("Start to printed URL", *times, " ms", 10)
