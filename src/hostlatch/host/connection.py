@@ -77,7 +77,7 @@ async def _answer(endpoint: str, invoke: Invoke, body: bytes) -> bytes | None:
     """Return the response envelope, or None if `body` is not JSON."""
     try:
         request = wire.decode_request(body)
-    except ValueError as error:
+    except wire.UNDECODABLE as error:
         return _bad_envelope(endpoint, body, error)
     try:
         if request.method != endpoint:
@@ -87,10 +87,10 @@ async def _answer(endpoint: str, invoke: Invoke, body: bytes) -> bytes | None:
         return wire.failure(request.rpc_id, wire.describe_error(error, endpoint))
 
 
-def _bad_envelope(endpoint: str, body: bytes, error: ValueError) -> bytes | None:
+def _bad_envelope(endpoint: str, body: bytes, error: Exception) -> bytes | None:
     try:
         message = msgspec.json.decode(body)
-    except ValueError:
+    except wire.UNDECODABLE:
         return None
     rpc_id = message.get("rpcId") if isinstance(message, dict) else None
     problem = wire.RemoteError("gateway/bad-request", f"Not a client-request: {error}")

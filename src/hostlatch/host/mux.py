@@ -60,7 +60,7 @@ class Mux:
             return {"code": 1008, "reason": f"nesting is limited to {wire.MAX_NESTING} levels"}
         try:
             frame = wire.decode_frame(text)
-        except ValueError:
+        except wire.UNDECODABLE:
             return {"code": 1008, "reason": "malformed frame"}
         running = self._open.get(frame.stream_id)
         if isinstance(frame, wire.Open):

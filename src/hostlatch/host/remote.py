@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from hostlatch.errors import HostlatchError
 from hostlatch.host.values import check_decodable, from_json, holds_dataclass, with_defaults
-from hostlatch.host.wire import RemoteError
+from hostlatch.host.wire import UNDECODABLE, RemoteError
 
 
 class Arguments:
@@ -31,11 +31,11 @@ class Arguments:
     def parse(self, payload: msgspec.Raw) -> dict[str, Any]:
         try:
             arguments = self._decode(payload).args
-        except ValueError as error:
+        except UNDECODABLE as error:
             raise self._diagnose(payload, error) from None
         return asdict(with_defaults(arguments) if self._has_dataclass else arguments)
 
-    def _diagnose(self, payload: msgspec.Raw, error: ValueError) -> RemoteError:
+    def _diagnose(self, payload: msgspec.Raw, error: Exception) -> RemoteError:
         match decode_payload(payload):
             case {"args": dict(given), **others} if not others:
                 pass
@@ -52,7 +52,7 @@ class Arguments:
 def decode_payload(payload: msgspec.Raw) -> Any:
     try:
         return msgspec.json.decode(payload)
-    except ValueError as error:
+    except UNDECODABLE as error:
         raise RemoteError("gateway/bad-request", f"Unreadable payload: {error}") from None
 
 

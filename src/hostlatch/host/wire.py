@@ -15,6 +15,8 @@ from hostlatch.host.values import to_json
 MAX_BODY_BYTES = 4 * 1024 * 1024
 MAX_FRAME_BYTES = 1024 * 1024
 MAX_NESTING = 64
+# Bad UTF-8 is a ValueError. Bad JSON is one only from msgspec 0.21 on.
+UNDECODABLE = (ValueError, msgspec.DecodeError)
 
 logger = logging.getLogger("hostlatch")
 encode = msgspec.json.Encoder(enc_hook=to_json).encode

@@ -23,7 +23,7 @@ def register(registry: Registry, gate: Gate) -> None:
         try:
             settings = msgspec.convert(asked, ConnectionSettings, strict=False)
             rules = settings.rules()
-        except (ValueError, HostlatchError) as error:
+        except (msgspec.ValidationError, HostlatchError) as error:
             raise RemoteError("settings/rejected", str(error)) from None
         cause = None
         if not is_signed_in(gate, request.scope, rules):

@@ -7,6 +7,7 @@ import msgspec
 
 from hostlatch.host.services.credentials import Credentials, check_new_name
 from hostlatch.host.services.models.client import ProviderClient, failed, origin_of
+from hostlatch.host.wire import UNDECODABLE
 from hostlatch.threads import in_thread
 
 TIMEOUT_SECONDS = 10
@@ -59,7 +60,7 @@ def _read_pages(base_url: str, key: str | None) -> list[str]:
 def _decode(url: str, body: bytes) -> _Page:
     try:
         page: _Page | list[_Model] = msgspec.json.decode(body, type=_Page | list[_Model])
-    except (ValueError, RecursionError):
+    except (*UNDECODABLE, RecursionError):
         raise failed(f"{url} did not answer with a model list. Check the base URL.") from None
     return page if isinstance(page, _Page) else _Page(page)  # Together sends a bare array.
 

@@ -14,7 +14,7 @@ from msgspec import Raw, Struct
 from hostlatch.host.services.sessions.scrollback import Follower, Item
 from hostlatch.host.services.sessions.session import Session
 from hostlatch.host.services.sessions.terminal import Cells, Size
-from hostlatch.host.wire import RemoteError
+from hostlatch.host.wire import UNDECODABLE, RemoteError
 
 # A browser takes whatever it is sent, however slowly it draws, so it has to report its progress.
 _MAX_UNSHOWN_BYTES = 128 * 1024
@@ -61,7 +61,7 @@ class Viewer:
     def hear(self, raw: Raw) -> None:
         try:
             message = _decode(raw)
-        except ValueError as error:
+        except UNDECODABLE as error:
             raise RemoteError("gateway/input-invalid", f"session/attach: {error}") from None
         if isinstance(message, Shown):
             self._shown = max(self._shown, message.offset)
