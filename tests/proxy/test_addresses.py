@@ -39,16 +39,19 @@ def test_host_origin_and_forwarded_host_agree(proxy_to, keep_host):
     assert names_seen(proxy) == {proxy.authority if keep_host else proxy.tool.authority}
 
 
-@pytest.mark.parametrize("page", [b"/", b"/ui/"])
-def test_a_tool_that_builds_links_from_any_host_gets_the_browsers(proxy_to, caplog, page):
+@pytest.mark.parametrize(("landing", "page"), [("/", b"/"), ("/", b"/ui/"), ("/ui/#top", b"/ui/")])
+def test_a_tool_that_builds_links_from_any_host_gets_the_browsers(proxy_to, caplog, landing, page):
     def answer(connection, head):
         host = header(head, b"host")
         if head.split()[1] == page:
             connection.sendall(reply(200, HTML, body=script_from(host)))
-        else:
+        elif landing == "/":
             connection.sendall(reply(307, b"Location: http://" + host + page))
+        else:
+            connection.sendall(reply(404))
 
     proxy = proxy_to(answer, keep_host=False)
+    proxy.gate.land_on(landing)
     assert proxy.ask(f"GET {page.decode()}").body == script_from(proxy.authority.encode())
     assert (names_seen(proxy), caplog.text) == ({proxy.authority}, "")
 

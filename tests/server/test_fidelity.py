@@ -171,6 +171,8 @@ def test_a_faulty_reply_never_looks_whole(serve, caplog):
     for last in (b"", b"too much"):
         with pytest.raises(IncompleteRead):
             serve(sending(start(200, length(3)), body(b"a", more=True), body(last))).ask()
+    with pytest.raises(IncompleteRead):
+        serve(sending(start(200, length(3)))).ask()
     assert "does not match its Content-Length" in caplog.text
 
 

@@ -147,7 +147,7 @@ def test_a_client_that_leaves_while_its_upload_is_held_back_is_noticed(serve):
     assert survivors_after(server, limits.SUSPECT_SECONDS + 2) == 0
 
 
-def test_when_room_is_short_strangers_go_and_users_stay(serve, monkeypatch):
+def test_when_room_is_short_strangers_go_and_users_stay(serve, monkeypatch, caplog):
     monkeypatch.setattr(limits, "MAX_CONNECTIONS", 8)
     server = serve(echo)
     sockets = [server.websocket()]
@@ -156,6 +156,7 @@ def test_when_room_is_short_strangers_go_and_users_stay(serve, monkeypatch):
     sockets += [server.websocket() for _ in range(7)]
     with pytest.raises(ConnectionError):
         server.ask()
+    assert "all 8 connections are in use" in caplog.text
     for each in sockets:
         each.send("here")
         assert each.recv(20) == "here"

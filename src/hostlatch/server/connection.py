@@ -13,6 +13,7 @@ import asyncio
 import contextvars
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -154,13 +155,15 @@ class Connection(HttpToolsProtocol):
     def _answer(self, cycle: Cycle) -> None:
         self.answering = cycle
         self._idle_seconds = 0
-        cycle.task = asyncio.Task(self._run(cycle), loop=self.loop, context=self._context.copy())
+        running = cycle.run_asgi(partial(self._run_app, cycle))
+        cycle.task = asyncio.Task(running, loop=self.loop, context=self._context.copy())
         self.tasks.add(cycle.task)
 
-    async def _run(self, cycle: Cycle) -> None:
+    async def _run_app(self, cycle: Cycle, scope: Any, receive: Any, send: Any) -> None:
         try:
-            await cycle.run_asgi(self.app)
+            await self.app(scope, receive, send)
         finally:
+            cycle.release_head()
             self.tasks.discard(cycle.task)
 
     def on_response_complete(self) -> None:

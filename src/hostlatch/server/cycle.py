@@ -95,6 +95,11 @@ class Cycle(RequestResponseCycle):
     def write(self, *pieces: bytes) -> None:
         self.bytes_written += write_together(self.transport, pieces)
 
+    def release_head(self) -> None:
+        """For when no body comes after all. A browser that gets no byte repeats its request."""
+        if self._head and not self.transport.is_closing():
+            self.write(self._head)
+
     def finish(self) -> None:
         self.response_complete = True
         self.message_event.set()

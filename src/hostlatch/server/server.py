@@ -25,6 +25,10 @@ from hostlatch.server.log import logger
 _GRACE_SECONDS = 1.0
 _UNWIND_SECONDS = 0.5
 _POLL_SECONDS = 0.002
+_FULL = (
+    "hostlatch: all %d connections are in use, so new ones are turned away. "
+    "The limit is a third of `ulimit -n`, and at most %d."
+)
 
 
 class Server(uvicorn.Server):
@@ -55,6 +59,7 @@ class Server(uvicorn.Server):
         self.ready = asyncio.Event()
         self._stopping = asyncio.Event()
         self._connection_class = connection_class
+        self._has_been_full = False
         self._connections = cast(set[Connection], self.server_state.connections)
         self._is_signed_in = partial(is_signed_in, gate)
 
@@ -107,6 +112,9 @@ class Server(uvicorn.Server):
         count = len(self._connections)
         room = limits.room_for(count, len(self._running))
         if count >= room and not self._drop(max(count - room + 1, room // 8)):
+            if not self._has_been_full:
+                self._has_been_full = True
+                logger.warning(_FULL, room, limits.MAX_CONNECTIONS)
             return _TurnedAway()
         return self._connection_class(**arguments)
 

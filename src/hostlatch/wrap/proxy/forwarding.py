@@ -6,6 +6,7 @@ It never watches for the client to leave: the server cancels it then.
 import asyncio
 import logging
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 from hostlatch.activation import Gate
 from hostlatch.asgi.tenancy import LoginEndedError
@@ -65,7 +66,8 @@ class _Route:
         self.pool = Pool(tool)
         self.own = OwnAddress(tool.authority, tool.port)
         self.naming = Naming(self.own, keep_host=keep_host)
-        self.choosing = asyncio.create_task(self.naming.choose(self.pool, b"/"))
+        first_page = urlsplit(gate.landing_path).path.encode()  # Its query may be for one use only.
+        self.choosing = asyncio.create_task(self.naming.choose(self.pool, first_page))
 
 
 class _Relay:
