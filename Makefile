@@ -5,8 +5,10 @@ UV := $(BIN)/uv
 INSTALL := $(UV) pip install --quiet
 PYODIDE := build/pyodide
 VITE := build/vite
+NEWEST := build/newest-python
 WINDOWS := build/windows
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge
+AT_FLOORS := tests/adapters/test_contract.py tests/credentials tests/gate tests/host tests/server
 ON_WINDOWS := tests/adapters/test_contract.py tests/credentials tests/system tests/windows
 
 .PHONY: run test test-quick test-floors test-newest test-windows lint test-tools bench fuzz mutate programs
@@ -17,15 +19,14 @@ run: $(VENV)/has-hostlatch
 test: lint programs $(PYODIDE) $(VITE)
 	$(BIN)/pytest $(ARGS)
 
-test-quick: $(VENV)/has-test
+test-quick: $(VENV)/has-test programs $(PYODIDE)
 	$(BIN)/pytest -m "not slow" --numprocesses=auto $(ARGS)
 
-test-floors: $(VENV)-floors/has-floors
-	scripts/need curl:curl
-	$(VENV)-floors/bin/pytest tests/adapters/test_contract.py tests/server $(ARGS)
+test-floors: $(VENV)-floors/has-floors programs
+	$(VENV)-floors/bin/pytest --numprocesses=auto $(or $(ARGS),$(AT_FLOORS))
 
-test-newest: build/newest-python
-	$(MAKE) test-quick PYTHON=$</bin/python VENV=$(VENV)-newest
+test-newest: $(NEWEST)/has-python
+	$(MAKE) test-quick PYTHON=$(NEWEST)/bin/python VENV=$(VENV)-newest
 
 # Windows's own pip installs the wheel, which makes the hostlatch.exe that users get.
 test-windows: $(WINDOWS)/has-packages $(PYODIDE)
@@ -49,7 +50,7 @@ test-tools: $(VENV)/has-test programs $(VITE) $(VENV)-tools/has-tools
 	TOOLS_BIN=$(abspath $(VENV)-tools/bin) $(BIN)/pytest tests/tools/test_tools.py $(ARGS)
 
 bench: $(VENV)/has-test $(VENV)/has-bench programs $(PYODIDE)
-	scripts/need wrk:wrk caddy:caddy nginx:nginx-light
+	scripts/need wrk:wrk caddy:caddy:caddy nginx:nginx-light:nginx
 	$(BIN)/python -m bench $(ARGS)
 
 # Eight properties get 125,000 inputs each.
@@ -64,7 +65,7 @@ mutate: $(VENV)/has-test $(VENV)/has-mutate
 
 programs:
 	scripts/need chromium:chromium firefox-esr:firefox-esr curl:curl git:git ip:iproute2 \
-		pasta:passt unshare:util-linux sshd:openssh-server ssh:openssh-client \
+		pasta:passt unshare:util-linux sshd:openssh-server:ssh ssh:openssh-client \
 		WebKitWebDriver:webkit2gtk-driver xvfb-run:xvfb xauth:xauth vim:vim top:procps \
 		lsof:lsof setsid:util-linux
 
@@ -98,15 +99,19 @@ $(VENV)-floors/has-floors: pyproject.toml | $(UV)
 	$(INSTALL) --python $(@D) --constraint $(@D)/floors --editable '.[test]'
 	touch $@
 
-build/newest-python:
-	$(CONDA) --prefix $(abspath $@) python
+$(NEWEST)/has-python:
+	rm -rf $(@D)
+	$(CONDA) --prefix $(abspath $(@D)) python
+	touch $@
 
 # Later Pythons crash Debian's Wine. `lib` holds Linux's layout, and would hide `Lib` from Wine.
-$(WINDOWS)/python:
-	$(CONDA) --prefix $(abspath $@) --platform win-64 python=3.11
-	rm -rf $@/lib
+$(WINDOWS)/has-python:
+	rm -rf $(@D)
+	$(CONDA) --prefix $(abspath $(@D))/python --platform win-64 python=3.11
+	rm -rf $(@D)/python/lib
+	touch $@
 
-$(WINDOWS)/has-packages: pyproject.toml | $(WINDOWS)/python $(UV)
+$(WINDOWS)/has-packages: pyproject.toml $(WINDOWS)/has-python | $(UV)
 	$(INSTALL) --python $(VENV) --python-platform windows --python-version 3.11 \
 		--target $(WINDOWS)/python/Lib/site-packages --requirement $< --group windows
 	touch $@

@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 import sys
@@ -86,6 +87,15 @@ def test_a_folder_that_is_open_to_others_is_refused(scratch):
     open_to_everyone(scratch / "run")
     with pytest.raises(HostlatchError, match="open to other users"):
         channel.endpoints()
+
+
+def test_a_folder_that_can_hold_no_channel_is_explained(monkeypatch):
+    def refuse(_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(channel, "Listener", refuse)
+    with pytest.raises(HostlatchError, match=r"Read-only.*HOSTLATCH_RUNTIME_DIR"):
+        channel.listening(bytes.upper).__enter__()
 
 
 def test_a_killed_listeners_entry_is_cleared_away(spawn):

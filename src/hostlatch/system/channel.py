@@ -17,7 +17,7 @@ from pathlib import Path
 from hostlatch.errors import HostlatchError
 from hostlatch.system.files import remove
 from hostlatch.system.processes import is_alive
-from hostlatch.system.runtime_folder import prepared, runtime_folder
+from hostlatch.system.runtime_folder import prepared, runtime_folder, unusable
 
 if sys.platform == "win32":
     from hostlatch.system.windows.channel import SUFFIX, Connection, Listener, connect
@@ -64,7 +64,11 @@ def endpoints() -> list[Endpoint]:
 def listening(answer: Answer) -> Iterator[None]:
     """Answer from threads, so that a busy or stuck event loop cannot lock its owner out."""
     owner = os.getpid()
-    server = _Server(runtime_folder() / f"{owner}-{secrets.token_hex(4)}{SUFFIX}", answer)
+    entry = runtime_folder() / f"{owner}-{secrets.token_hex(4)}{SUFFIX}"
+    try:
+        server = _Server(entry, answer)
+    except OSError as error:
+        raise unusable(entry.parent, f"cannot hold a control channel ({error.strerror})") from None
     try:
         yield
     finally:

@@ -28,7 +28,11 @@ def prepared(folder: Path) -> Path:
             return folder
     except OSError as error:
         problem = f"cannot be created ({error.strerror})"
-    raise HostlatchError(f"{folder} {problem}. Set {VARIABLE} to a short path that only you use.")
+    raise unusable(folder, problem)
+
+
+def unusable(folder: Path, problem: str) -> HostlatchError:
+    return HostlatchError(f"{folder} {problem}. Set {VARIABLE} to a short path that only you use.")
 
 
 def _usual_folder() -> Path:

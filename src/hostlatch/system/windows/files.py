@@ -16,7 +16,7 @@ assert sys.platform == "win32"
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 3.0
+_PATIENCE_SECONDS = 3.0
 _RETRY_SECONDS = 0.002
 _READ_CONTROL, _WRITE_DAC = 0x20000, 0x40000
 _SHARE_READ, _SHARE_ALL = 0x1, 0x7
@@ -82,7 +82,7 @@ def _other_users(descriptor: int) -> list[str]:
 
 def _patiently(action: Callable[[], T]) -> T:
     """A reader, a virus scanner or a rename denies access to a file for a moment."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:
             return action()
