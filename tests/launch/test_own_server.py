@@ -177,3 +177,16 @@ def test_an_announced_server_is_an_instance_like_any_other(start_way, scratch, w
     assert not accepts(server.port)
     assert cli("list").stdout == "Nothing is running.\n"
     assert list(Path.home().glob("*.html")) == []
+
+
+def test_workers_get_the_parents_path_and_text(script):
+    server = script(
+        "import uvicorn",
+        "app = hostlatch.asgi.protect(None, gate)",
+        "if __name__ == '__main__':",
+        "    announce(gate, port, path='/dash/', title='Plots', advice='Ask plots --link')",
+        "    uvicorn.run('script:app', port=port, workers=2, lifespan='off')",
+    )
+    assert httpx.get(server.url, timeout=30).headers["location"] == "/dash/"
+    page = httpx.get(server.origin, headers={"accept": "text/html"}, timeout=30).text
+    assert ("Sign in to Plots" in page, "Ask plots --link" in page) == (True, True)

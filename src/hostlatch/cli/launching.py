@@ -20,7 +20,11 @@ _LAUNCH_OPTIONS = [
         "--host", metavar="ADDRESS", help="A loopback address.  [default: 127.0.0.1, ::1]"
     ),
     click.option(
-        "--no-open", "open_browser", flag_value=False, default=True, help="Do not open a browser."
+        "--no-open",
+        "open_browser",
+        is_flag=True,
+        callback=lambda _context, _option, given: not given,
+        help="Do not open a browser.",
     ),
     click.option("--home", metavar="FOLDER", help="Where the secret and the settings are kept."),
     click.option("--name", metavar="NAME", help="Names the instance, its home and its hostname."),
@@ -82,16 +86,20 @@ def web(home: str | None, **options: Any) -> None:
 @click.argument("target", metavar="MODULE:APP")
 @launch_options
 @public_option
-def serve(target: str, name: str | None, **options: Any) -> None:
+@click.option("--reload", is_flag=True, help="Restart the app when a Python file changes.")
+def serve(target: str, name: str | None, reload: bool, **options: Any) -> None:
     """Serve an ASGI app, a WSGI app or a Host behind the login."""
-    from hostlatch.host import Host
-    from hostlatch.launch import serving
+    if reload:
+        from hostlatch.launch.options import LaunchOptions
+        from hostlatch.launch.reloading.supervisor import serve_reloading
+
+        raise SystemExit(serve_reloading(target, LaunchOptions(name=name, **options)))
+
+    from hostlatch.launch import apps, serving
     from hostlatch.targets import default_name, import_target
 
     app = import_target(target)
-    if name is None and not isinstance(app, Host):
-        name = default_name(target)
-    serving.serve(app, name=name, **options)
+    serving.serve(app, name=apps.name_for(app, name, default_name(target)), **options)
 
 
 @click.command()

@@ -39,6 +39,7 @@ def load(app: object, options: LaunchOptions, token: str | None = None) -> Loade
             home=options.home,
             trusted_hosts=options.trusted_hosts,
             cookie_max_age_days=options.cookie_max_age_days,
+            token=token,
         )
         options.apply_to(root.gate)
         return LoadedApp(root.gate, Server(root.app, root.gate, MAX_FRAME_BYTES), root.reload)

@@ -16,6 +16,7 @@ from hostlatch.launch.options import LaunchOptions
 from hostlatch.launch.port_choice import bind_chosen_port
 from hostlatch.launch.ports import bind
 from hostlatch.server.server import Server
+from hostlatch.storage.home import resolve_home
 from hostlatch.system.network import new_event_loop
 from hostlatch.system.signals import exit_at_once, on_stop_signals
 
@@ -52,8 +53,8 @@ class Launch:
 
     def __enter__(self) -> Self:
         gate, options = self._gate, self._options
-        if options.port is None and gate.home is not None:
-            binding = bind_chosen_port(options.host, gate.name, gate.home)
+        if options.port is None:
+            binding = bind_chosen_port(options.host, gate.name, resolve_home(gate.name, gate.home))
         else:
             binding = bind(options.host, options.port)
         self.port, self.sockets = binding.port, binding.listening

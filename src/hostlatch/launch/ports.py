@@ -31,9 +31,9 @@ class Binding:
     cleanup: ExitStack
 
 
-def bind(host: str | None, port: int | None) -> Binding:
+def bind(host: str | None, port: int) -> Binding:
     """Listen on `host`, and keep others off 127.0.0.1 and ::1, where `*.localhost` leads."""
-    address, port = loopback_address(host), port or 0
+    address = loopback_address(host)
     # A free IPv4 port may happen to be taken on ::1.
     for _ in range(20 if port == 0 else 0):
         try:
