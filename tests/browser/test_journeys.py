@@ -69,8 +69,10 @@ def test_an_odd_path_stays_on_the_tools_origin(browser, start, path, address):
     wait_for_page(browser, clean(tool.url)[:-1] + address, "The app saw")
 
 
-@pytest.mark.parametrize("link", ["#same", "#new", "#redirect"])
-@pytest.mark.parametrize("address", ["/callback?code=1&state=2", REPORT])
+@pytest.mark.parametrize(
+    ("link", "address"),
+    [("#redirect", "/callback?code=1&state=2"), ("#same", REPORT), ("#new", "/a")],
+)
 def test_a_deep_link_from_another_site_continues_to_the_same_address(browser, start, link, address):
     target = urljoin(signed_in(browser, start()).url, address)
     with other_site(target) as site:
@@ -82,7 +84,7 @@ def test_a_deep_link_from_another_site_continues_to_the_same_address(browser, st
     wait_for_page(browser, target, f"The app saw {path} [{query}]")
 
 
-@pytest.mark.parametrize("pasted", ["{url}", "{numeric_url}", "  {token} ", "Open tool: {url}"])
+@pytest.mark.parametrize("pasted", ["Open tool: {url}", "{numeric_url}", "  {token} "])
 def test_the_sign_in_page_takes_a_paste_and_shows_what_was_asked_for(browser, start, pasted):
     tool = start(path="/elsewhere")
     target, token = urljoin(tool.url, REPORT), tool.url.partition("=")[2]

@@ -1,8 +1,8 @@
 """The manual's code runs as it is written, apart from its port numbers."""
 
+import json
 import os
 import re
-import signal
 import subprocess
 import sys
 
@@ -12,36 +12,36 @@ import pytest
 from hostlatch import Host
 from tests.support.gates import SECRET_TEXT
 from tests.support.installs import copy_of_project, pip_environment
+from tests.support.manual import blocks, by_first_line, file_name, write_files
 from tests.support.mux import next_frame, open_stream
-from tests.support.processes import BIN, ROOT, free_port
+from tests.support.processes import ROOT, free_port
 
+pytestmark = pytest.mark.slow
 
-def blocks(page):
-    return re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
-
-
-# By first line. A Python block's first line names its file.
-BLOCKS = {
-    code.partition("\n")[0]: code
-    for page in ("README.md", "docs/library.md")
-    for _, code in blocks(page)
-}
+BLOCKS = by_first_line("README.md", "docs/library.md", "docs/own-server.md")
 SERVERS = {
     "# hello.py": "Only you can see this.",
-    "hostlatch run -- python -m http.server": "hello.py",
+    "hostlatch run -- python -m http.server {port}": "hello.py",
     "hostlatch web": "<title>",
     "# tool.py": '"ok"',
-    "hostlatch serve tool:app --public /health": '"ok"',
+    "hostlatch serve tool:app --public /health --reload": '"ok"',
     "# own_asgi.py": '"ok"',
     "# own_wsgi.py": '"ok"',
+    "# own_aiohttp.py": '"ok"',
+    "# own_bokeh.py": "Bokeh Application",
     "gunicorn own_wsgi:app": '"ok"',
 }
-CLIENTS = ["# script.py", "umask 077  # The jar is as good as the login."]
-OTHERS = ["make run", "make test", "pip install .", "# gunicorn.conf.py", "# test_sign_in.py"]
+EMBEDDERS = ["# embedded.py", "# embedded_async.py"]
+CLIENTS = [
+    "# script.py",
+    "# with_headers.py",
+    "hostlatch cookie tool | sed 's/^/Cookie: /' | curl -s --header @- http://127.0.0.1:3080/",
+]
+OTHERS = ["make run", "make test", "pip install .", "# gunicorn.conf.py"]
 
 
 @pytest.fixture
-def command(scratch, monkeypatch):
+def command(scratch):
     """Write every Python block to its file. Return a function that gives a block's command."""
     port = str(free_port())
 
@@ -50,34 +50,18 @@ def command(scratch, monkeypatch):
         code = re.sub(r"hostlatch (web|serve|run)\b", rf"\g<0> --port {port}", code)
         return re.sub(r"hostlatch\.serve\(\w+", rf"\g<0>, port={port}", code)
 
-    for title, code in BLOCKS.items():
-        if title.endswith(".py"):
-            (scratch / title[2:]).write_text(on_free_port(code))
-    monkeypatch.setenv("PATH", f"{BIN}:{os.environ['PATH']}")
-    monkeypatch.setenv("BROWSER", "true")
-    monkeypatch.chdir(scratch)
+    write_files(scratch, map(on_free_port, BLOCKS.values()))
 
     def command(title):
-        if title.endswith(".py"):
-            return ["python", title[2:]]
+        if name := file_name(title):
+            return ["python", name]
         return ["bash", "-ec", on_free_port(BLOCKS[title])]
 
     return command
 
 
-@pytest.fixture
-def start(spawn, cleanup, scratch):
-    def start(command, cwd=scratch, **options):
-        server = spawn(*command, cwd=cwd, wait=False, process_group=0, **options)
-        cleanup.callback(os.killpg, server.pid, signal.SIGINT)  # As Ctrl-C does.
-        return server.wait_for_links(600)
-
-    return start
-
-
 def test_every_block_has_a_test():
-    assert sorted(BLOCKS) == sorted([*SERVERS, *CLIENTS, *OTHERS])
-    assert len(BLOCKS) == len(blocks("README.md") + blocks("docs/library.md"))
+    assert sorted(BLOCKS) == sorted([*SERVERS, *EMBEDDERS, *CLIENTS, *OTHERS])
 
 
 @pytest.mark.parametrize("title", SERVERS)
@@ -95,8 +79,9 @@ def test_a_script_signs_in(command, start, title):
     assert re.fullmatch(rb"{.ok.: ?[Tt]rue}\s*", subprocess.check_output(command(title)))
 
 
-def test_an_adopters_tests_sign_in(command):
-    assert b"2 passed" in subprocess.check_output(["python", "-m", "pytest", "test_sign_in.py"])
+@pytest.mark.parametrize("title", EMBEDDERS)
+def test_a_program_embeds_the_server(command, title):
+    assert subprocess.check_output(command(title), stderr=subprocess.STDOUT) == b"{'ok': True}\n"
 
 
 @pytest.mark.timeout(900)
@@ -127,11 +112,15 @@ def test_the_hosts_example_serves_calls_and_streams(launch, scratch):
         assert next_frame(mux)["value"] == "tick"
 
 
+def test_the_sample_json_has_the_real_fields(launch):
+    printed = launch("web", "--json", wait=False).wait_for(".*\n")[0]
+    assert list(json.loads(dict(blocks("docs/cli.md"))["json"])) == list(json.loads(printed))
+
+
 def test_the_sample_files_load(home):
     home.mkdir()
-    for name, (_, text) in zip(
-        [".credentials.yaml", "hostlatch-settings.yaml"], blocks("docs/cli.md"), strict=True
-    ):
+    samples = [text for language, text in blocks("docs/cli.md") if language == "yaml"]
+    for name, text in zip([".credentials.yaml", "hostlatch-settings.yaml"], samples, strict=True):
         (home / name).touch(0o600)
         (home / name).write_text(re.sub("<.*>", SECRET_TEXT, text))
     host = Host("web")
