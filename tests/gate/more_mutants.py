@@ -32,35 +32,46 @@ MUTANTS = {
         ("ge=1 - 2**53, ", ""),
         (", le=2**53 - 1", ""),
         ("version: Literal[1]", "version: int"),
+        (", omit_defaults=True", ""),
+        ("user: User = OWNER", 'user: User = "unknown"'),
     ],
     "gate/policy.py": [
-        ('[b"host", b"origin", ', '[b"host", '),
-        ('[b"host", b"origin", ', '[b"origin", '),
-        ('b"sec-fetch-site", b"cookie"]', 'b"cookie"]'),
-        ('b"sec-fetch-site", b"cookie"]', 'b"sec-fetch-site"]'),
         ('b"same-origin", b"none")', 'b"same-origin", b"none", b"same-site")'),
         ('b"same-origin", b"none")', 'b"same-origin")'),
         ("COOKIES_KEPT = 12", "COOKIES_KEPT = 13"),
-        ('WEBSOCKET = "web socket"', 'WEBSOCKET = "GET"'),
     ],
+    "gate/request.py": [('WEBSOCKET = "web socket"', 'WEBSOCKET = "GET"')],
+    "gate/landing.py": [("\\x00-\\x1f", ""), ("\\x7f\\\\", "\\x7f"), ('"!#$%&', '"\'!#$%&')],
     "gate/paths.py": [
         ("(?!\\.+(?:/|\\Z))", ""),
         ("(?:/|\\Z)", "/"),
+        (", re.ASCII", ""),
+        ("owns_token_parameter = True", "owns_token_parameter = False"),
         ("[\\w.~@+=,-]+", "[\\w.~@+=,-]*"),
         ("[\\w.~@+=,-]+", "[\\w.~@+=,%-]+"),
         ("[\\w.~@+=,-]+", "[\\w.~@+=,;-]+"),
         ("[\\w.~@+=,-]+", "[\\w.~@+=,\\\\-]+"),
     ],
-    "gate/gate.py": [
-        ("new_token() if renew_token else old.token", "old.token"),
-        ("new_token() if renew_token else old.token", "new_token()"),
+    "activation/activations.py": [
+        ("self._load_signer(), old.token,", "self._load_signer(), new_token(),"),
+        ("Policy(self._load_signer(), old.token", "Policy(old.signer, old.token"),
         ("rules or old.rules", "old.rules"),
         ("rules or old.rules", "rules or Rules()"),
         ("yield\n            self.policy = policy", "self.policy = policy\n            yield"),
-        ("        _notify(self.on_reload)\n", ""),
+        ("        notify(self.on_reload)\n", ""),
     ],
-    "gate/replies.py": [("    401,\n", "    200,\n"), ('b"no-store"', 'b"public"')],
-    "gate/token.py": [("TOKEN_BYTES = 32", "TOKEN_BYTES = 31"), ("BYTES = 16", "BYTES = 15")],
+    "activation/gate.py": [
+        ("self._activations.look().token", "self._activations.policy.token"),
+        ("TRUSTED_FOR_SECONDS * 1e9", "TRUSTED_FOR_SECONDS * 2e9"),
+    ],
+    "gate/replies.py": [("(401,", "(200,"), ("(403,", "(200,")],
+    "messages/http.py": [('b"no-store"', 'b"public"')],
+    "gate/token.py": [
+        ("TOKEN_BYTES = 32", "TOKEN_BYTES = 31"),
+        ("BYTES = 16", "BYTES = 15"),
+        ("{43}", "{42,44}"),
+        ("A-Za-z0-9_-", "\\w-"),
+    ],
     "credentials/signing.py": [("SECRET_BYTES = 32", "SECRET_BYTES = 31")],
 }
 
@@ -76,7 +87,7 @@ def survives(name, old, new):
 
 
 if __name__ == "__main__":
-    assert survives("gate/gate.py", "Gate", "Gate"), "the tests fail even without a mutation"
+    assert survives("gate/policy.py", "Policy", "Policy"), "the tests fail even without a mutation"
     mutants = [(name, *change) for name, changes in MUTANTS.items() for change in changes]
     survivors = [mutant for mutant in mutants if survives(*mutant)]
     print(f"{len(mutants) - len(survivors)} of {len(mutants)} killed", *survivors, sep="\n")

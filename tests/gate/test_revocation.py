@@ -73,6 +73,13 @@ def test_each_revocation_is_in_force_by_the_time_it_returns(new_gate, home):
         assert (len(heard), heard[-1]) == (count, gate.token)
 
 
+def test_the_token_and_the_hostname_are_never_stale(new_gate, home):
+    first, second = new_gate(), new_gate()
+    token, hostname = first.token, second.private_hostname(1)
+    revoke(home)
+    assert (first.token != token, second.private_hostname(1) != hostname) == (True, True)
+
+
 def test_requests_do_no_io_while_the_last_look_is_fresh(new_gate, monkeypatch, clock):
     gate = new_gate()
     signed_in = sign_in(gate)

@@ -13,6 +13,8 @@ from tests.support.contract import ADMITTED, cases, raw_request, secret_in
 from tests.support.mux import next_frame
 from tests.support.processes import dsh_command, envelope, eventually
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = ["no", "0123", "1e3", "null", "2024-01-01", "1_000", "a: b #c", " é\n🔑 "]
 
 
@@ -128,6 +130,9 @@ def test_the_same_requests_get_the_same_answers(start_dsh, launch, home):
     }
     assert differing == {
         "a name under localhost",
+        "a form on a no-referrer page",
+        "another user's cookie",  # dsh ignores the claim.
+        "an unknown user's cookie",
         "a planted cookie first",
         "a same-site fetch",
         "a short IPv4 spelling",
