@@ -30,7 +30,7 @@ def test_the_contract_table(start_way, way, home):
     if way in SOCKET_WAYS:
         assert_contract(server, secret, "WEBSOCKET", "/ws")
     else:  # waitress drops Upgrade, which leaves an ordinary read of a public path.
-        assert_refusals(server, secret, "WEBSOCKET", "/" if way == "waitress" else "/health")
+        assert_refusals(server, secret, "WEBSOCKET", "/ws" if way == "waitress" else "/health")
     for method, path in [
         ("GET", "/docs"),
         ("GET", "/events"),

@@ -73,5 +73,5 @@ class Signer:
             return None
         try:
             return _decode_claims(b64url.decode(body) or b"")
-        except ValueError:
+        except (msgspec.DecodeError, UnicodeDecodeError):
             return None
