@@ -41,7 +41,7 @@ MUTANTS = {
         ("COOKIES_KEPT = 12", "COOKIES_KEPT = 13"),
     ],
     "gate/request.py": [('WEBSOCKET = "web socket"', 'WEBSOCKET = "GET"')],
-    "gate/landing.py": [("\\x00-\\x1f", ""), ("\\x7f\\\\", "\\x7f"), ('"!#$%&', '"\'!#$%&')],
+    "gate/landing.py": [("\\x00-\\x1f", ""), ("\\x7f\\\\", "\\x7f"), ('"!#$%&', "\"'!#$%&")],
     "gate/paths.py": [
         ("(?!\\.+(?:/|\\Z))", ""),
         ("(?:/|\\Z)", "/"),

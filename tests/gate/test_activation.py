@@ -156,6 +156,8 @@ def test_other_rules_can_be_tried_without_taking_effect():
     assert not gate.would_admit(request, paths, Rules(cookie_max_age_days=0.5))
     assert gate.would_admit(request, paths, Rules(cookie_max_age_days=1))
     assert gate.would_admit(request, paths)
+    with_token = Request("GET", "/", None, b"token=old", request.headers, "owner")
+    assert not gate.would_admit(with_token, paths, Rules())
 
 
 def test_one_known_token_does_not_unseal_the_next(home):

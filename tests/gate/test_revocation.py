@@ -89,6 +89,11 @@ def test_requests_do_no_io_while_the_last_look_is_fresh(new_gate, monkeypatch, c
         clock.sleep(seconds)
         status(gate, cookie=signed_in)
         assert looks.call_count == count
+    clock.sleep(60)
+    gate._make_round()
+    assert (status(gate, cookie=signed_in), looks.call_count) == ("in", 3)
+    gate.close()
+    assert (status(gate, cookie=signed_in), looks.call_count) == ("in", 4)
 
 
 def test_a_hand_edit_or_a_deleted_marker_waits_for_the_next_activation(new_gate, home, clock):
@@ -142,6 +147,7 @@ def test_nobody_gets_in_until_the_new_secret_can_be_loaded(new_gate, home, caplo
     intact = file.read_bytes()
     file.write_text("version: [")
     assert (fare(), fare()) == ((401, 401), (401, 401))
+    assert status(gate, host="evil.test") == 403
     assert len(caplog.records) == 1
     assert str(file) in caplog.text
     file.write_bytes(intact)
@@ -156,6 +162,14 @@ def test_a_slow_reload_neither_delays_nor_undoes_a_revocation(new_gate, home):
         revoke(home)
         assert fare() == (401, 401)
     assert fare() == (401, 401)
+
+
+def test_a_token_is_revoked_even_if_that_cannot_be_written_down(new_gate, home):
+    gate = new_gate()
+    fare = old_logins(gate)
+    (home / ".credentials.yaml.revoked-tokens").symlink_to(home / "no" / "such")
+    revoke(home)
+    assert (fare(), status(gate, cookie=sign_in(gate))) == ((401, 401), "in")
 
 
 def test_a_marker_that_cannot_be_written_is_an_error(new_gate, home):
@@ -201,6 +215,7 @@ def test_the_gates_thread_notices_by_itself_and_does_not_outlive_it(home, clock,
     status(gate)
     gate.watch()
     (thread,) = set(threading.enumerate()) - before
+    assert thread.daemon
     revoke(home)
     assert heard.wait(15)
     if ended_by == "close":
@@ -215,8 +230,13 @@ def test_the_gates_thread_notices_by_itself_and_does_not_outlive_it(home, clock,
 def test_a_forked_worker_gets_a_thread_of_its_own(home):
     gate = Gate("t", home=home)
     status(gate)
-    if (child := os.fork()) == 0:
-        status(gate)
-        os._exit(threading.active_count())
+    with gate.reloading():  # The child inherits the lock, held.
+        if (child := os.fork()) == 0:
+            try:
+                status(gate)
+                gate.land_on("/")
+                os._exit(threading.active_count())
+            finally:
+                os._exit(0)
     gate.close()
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 2

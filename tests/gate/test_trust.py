@@ -1,3 +1,6 @@
+import base64
+import hashlib
+import re
 from unittest.mock import Mock
 
 import pytest
@@ -7,7 +10,7 @@ from hostlatch.activation import complaints
 from hostlatch.gate.grant import Grant
 from hostlatch.gate.pages import UNKNOWN_HOST_PAGE
 from hostlatch.gate.paths import PublicPaths
-from hostlatch.gate.request import WEBSOCKET, Request, headers_by_name
+from hostlatch.gate.request import WEBSOCKET, Request, headers_by_name, method_of
 from tests.support.gates import OWN, HostPaths, KnownGate, cookie
 
 LINK = {"sec_fetch_mode": "navigate", "sec_fetch_dest": "document"}
@@ -192,6 +195,21 @@ def test_each_header_counts_in_any_case_whatever_was_admitted_before(spell, name
     assert admits(gate, *((spell(name), value) for name, value in own))
     assert not admits(gate, *own, (spell(name), value))
     assert not admits(gate, (spell(name), value), *own)
+
+
+def test_a_handshake_is_told_from_a_read_and_a_request_shows_nothing_of_itself():
+    upgrades = ["", "h2c", "websocket", "h2c, WebSocket"]
+    assert [method_of("GET", each) for each in upgrades] == ["GET", "GET", WEBSOCKET, WEBSOCKET]
+    assert repr(Request("GET", "/", None, b"token=a", headers_by_name([]), 0)) == "Request()"
+
+
+def test_the_sign_in_page_may_run_its_own_script_and_no_other():
+    page = KnownGate().ask(accept="text/html")
+    headers, (script,) = dict(page.headers), re.findall(rb"<script>(.*)</script>", page.body, re.S)
+    allowed = base64.b64encode(hashlib.sha256(script).digest())
+    assert headers[b"content-security-policy"].endswith(b"script-src 'sha256-%s'" % allowed)
+    assert headers[b"content-type"] == b"text/html; charset=utf-8"
+    assert b"<h1>Open the launch link to sign in</h1>" in page.body
 
 
 def test_repeated_cookie_headers_are_all_read():
