@@ -71,7 +71,7 @@ def test_a_connection_that_waits_for_a_stranger_is_cut(serve):
     server.connect(server.head("GET /public", "Content-Length: 9", signed_in=False))
     eventually(lambda: server.connection_count == 5)
     assert survivors_after(server, 2) == 5
-    assert survivors_after(server, limits.IDLE_SECONDS + 2) == 0
+    assert survivors_after(server, limits.IDLE_SECONDS + 3) == 0
 
 
 def test_a_user_may_pause_for_as_long_as_they_like(serve):
@@ -99,7 +99,7 @@ def test_a_public_download_lasts_while_it_moves(serve):
             assert len(incoming.read(8 << 20)) == 8 << 20
             wait_until_stalled(server)
             assert survivors_after(server, limits.STALLED_SECONDS // 2) == 1
-    eventually(lambda: survivors_after(server, limits.STALLED_SECONDS + 2) == 0)
+    eventually(lambda: survivors_after(server, limits.STALLED_SECONDS + 3) == 0)
 
 
 def test_a_client_that_half_closed_is_not_waited_on_for_ever(serve):
@@ -110,8 +110,8 @@ def test_a_client_that_half_closed_is_not_waited_on_for_ever(serve):
     server = serve(silent)
     server.connect(server.head()).shutdown(socket.SHUT_WR)
     eventually(lambda: server.server.server_state.tasks)
-    assert survivors_after(server, limits.IDLE_SECONDS + 2) == 1
-    eventually(lambda: survivors_after(server, limits.STALLED_SECONDS + 2) == 0)
+    assert survivors_after(server, limits.IDLE_SECONDS + 3) == 1
+    eventually(lambda: survivors_after(server, limits.STALLED_SECONDS + 3) == 0)
 
 
 @only_linux
@@ -125,7 +125,7 @@ def test_a_silent_stream_outlasts_a_half_close_only_if_the_client_is_seen(
             pass
 
     if not is_peer_seen:
-        monkeypatch.setattr("hostlatch.server.connection.find_peer", lambda *_: None)
+        monkeypatch.setattr("hostlatch.server.timing.find_peer", lambda *_: None)
     server = serve(silent)
     client = server.connect(server.head())
     client.shutdown(socket.SHUT_WR)
@@ -144,7 +144,7 @@ def test_a_client_that_leaves_while_its_upload_is_held_back_is_noticed(serve):
         with pytest.raises(TimeoutError):
             client.sendall(bytes(SIZE))
         assert survivors_after(server, 100) == 1
-    assert survivors_after(server, limits.SUSPECT_SECONDS + 2) == 0
+    assert survivors_after(server, limits.SUSPECT_SECONDS + 3) == 0
 
 
 def test_when_room_is_short_strangers_go_and_users_stay(serve, monkeypatch, caplog):

@@ -1,7 +1,7 @@
 """uvicorn's HTTP protocol, with the limits that it lacks and without its changes to requests.
 
-The gate sees a request only once its head is complete. Until then, memory and time are bounded
-here. A connection is in one of three states:
+The gate sees a request only once its head is complete. Until then, its size is bounded here. A
+connection is in one of three states:
 
 - It parses requests, and answers them one at a time, in order.
 - It has been upgraded, and its bytes belong to a WebSocket.
@@ -11,7 +11,6 @@ here. A connection is in one of three states:
 
 import asyncio
 import contextvars
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -20,13 +19,13 @@ from urllib.parse import unquote
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from hostlatch.messages.asgi import USER_KEY, Scope
-from hostlatch.messages.http import OWNER, Reply, text_reply
+from hostlatch.messages.asgi import USER_KEY
+from hostlatch.messages.http import Reply, text_reply
 from hostlatch.server import limits
 from hostlatch.server.cycle import Cycle, format_head
 from hostlatch.server.log import logger
 from hostlatch.server.upgrade import Upgrade
-from hostlatch.system.peers import find_peer, user_of_socket
+from hostlatch.system.peers import user_of_socket
 
 _MALFORMED = text_reply(400, "malformed request")
 _TOO_LARGE = text_reply(
@@ -49,15 +48,12 @@ class Connection(HttpToolsProtocol):
     _take_bytes: Callable[[bytes], None] | None = None  # In place of the parser.
     _head_bytes = 0  # Received since the last complete head or piece of body.
     _is_half_closed = False
-    _idle_seconds = 0
-    _bytes_delivered = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self.logger = logger
         super().connection_made(transport)
         transport.set_write_buffer_limits(0)  # Below that limit, uvloop may put a write off.
         self._user = self._find_user()
-        self._opened_at = time.monotonic()
         # asyncio would pass one request's context variables on to the next.
         self._context = contextvars.copy_context()
 
@@ -154,7 +150,6 @@ class Connection(HttpToolsProtocol):
 
     def _answer(self, cycle: Cycle) -> None:
         self.answering = cycle
-        self._idle_seconds = 0
         running = cycle.run_asgi(partial(self._run_app, cycle))
         cycle.task = asyncio.Task(running, loop=self.loop, context=self._context.copy())
         self.tasks.add(cycle.task)
@@ -169,7 +164,6 @@ class Connection(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         assert self.answering is not None
         answered, self.answering = self.answering, None
-        self._idle_seconds = 0
         if self.transport.is_closing():
             return
         self.flow.resume_reading()
@@ -233,51 +227,7 @@ class Connection(HttpToolsProtocol):
         self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn does.
         self.data_received(b"\r\n".join([*lines, b"", rest]))
 
-    # Time limits.
-
-    def tick(self, is_signed_in: Callable[[Scope], bool]) -> None:
-        """Call once a second."""
-        unsent = self.transport.get_write_buffer_size()
-        delivered = (self.answering.bytes_written if self.answering else 0) - unsent
-        has_moved = delivered != self._bytes_delivered
-        self._bytes_delivered = delivered
-        self._idle_seconds = 0 if has_moved else self._idle_seconds + 1
-        if self._has_waited_too_long(unsent, is_signed_in):
-            self.transport.abort()
-
-    def claim_to_stay(self) -> tuple[bool, bool, int, float]:
-        """When there is no room, the connections with the lowest claims go first."""
-        return self._is_busy(), self._user == OWNER, -self._idle_seconds, self._opened_at
-
-    def is_in_use(self, is_signed_in: Callable[[Scope], bool]) -> bool:
-        """Whether a user who signed in is waiting for it. They may pause as long as they like."""
-        if not self._is_busy() or self.cycle is None:
-            return False
-        cycle = self.answering or self.cycle
-        if isinstance(cycle, Upgrade) and cycle.is_accepted:
-            return not cycle.response_complete
-        return is_signed_in({**cycle.scope, "headers": cycle.request_headers})
-
-    def _is_busy(self) -> bool:
-        return self.answering is not None or self.transport.get_write_buffer_size() > 0
-
-    def _has_waited_too_long(self, unsent: int, is_signed_in: Callable[[Scope], bool]) -> bool:
-        idle = self._idle_seconds
-        is_deaf = self._is_half_closed or self.flow.read_paused  # We would not hear it leave.
-        if is_deaf and idle > limits.SUSPECT_SECONDS and self._has_left():
-            return True
-        if unsent:
-            return idle > limits.STALLED_SECONDS and not self.is_in_use(is_signed_in)
-        if self._is_half_closed:
-            return idle > self._patience_after_half_close()
-        waits_for_client = self.answering is None or self.answering.more_body
-        return waits_for_client and idle > limits.IDLE_SECONDS and not self.is_in_use(is_signed_in)
-
-    def _patience_after_half_close(self) -> int:
-        """A client that has left looks the same, through a tunnel and outside Linux."""
-        if self.cycle.response_started and find_peer(self.client, self.server) is None:
-            return limits.SUSPECT_SECONDS
-        return limits.STALLED_SECONDS
+    # The other end.
 
     def _has_left(self) -> bool:
         """A socket that was closed has no user any more. Only Linux can tell."""

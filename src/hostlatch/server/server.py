@@ -18,9 +18,9 @@ from hostlatch.asgi.adapter import is_signed_in
 from hostlatch.errors import HostlatchError
 from hostlatch.messages.asgi import App
 from hostlatch.server import limits
-from hostlatch.server.connection import Connection
 from hostlatch.server.hooks import require_uvicorn_hooks
 from hostlatch.server.log import logger
+from hostlatch.server.timing import TimedConnection
 
 _GRACE_SECONDS = 1.0
 _UNWIND_SECONDS = 0.5
@@ -41,7 +41,7 @@ class Server(uvicorn.Server):
         app: App,
         gate: Gate,
         max_message_bytes: int = limits.MAX_MESSAGE_BYTES,
-        connection_class: type[Connection] = Connection,
+        connection_class: type[TimedConnection] = TimedConnection,
     ) -> None:
         require_uvicorn_hooks()
         config = uvicorn.Config(
@@ -60,7 +60,7 @@ class Server(uvicorn.Server):
         self._stopping = asyncio.Event()
         self._connection_class = connection_class
         self._has_been_full = False
-        self._connections = cast(set[Connection], self.server_state.connections)
+        self._connections = cast(set[TimedConnection], self.server_state.connections)
         self._is_signed_in = partial(is_signed_in, gate)
 
     def stop(self) -> None:
@@ -120,7 +120,7 @@ class Server(uvicorn.Server):
 
     def _drop(self, wanted: int) -> int:
         """Drop connections that no signed-in user waits for, many at once so floods stay cheap."""
-        by_claim = sorted(self._connections, key=Connection.claim_to_stay)
+        by_claim = sorted(self._connections, key=TimedConnection.claim_to_stay)
         unused = (each for each in by_claim if not each.is_in_use(self._is_signed_in))
         dropped = list(islice(unused, wanted))
         for connection in dropped:

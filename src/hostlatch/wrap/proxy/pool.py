@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import socket
 import time
 from collections import deque
@@ -13,7 +14,7 @@ from hostlatch.wrap.proxy.tool import Tool
 
 # Shorter than servers' own limits, so that they never close a connection as we reuse it.
 KEEP_SECONDS = 1.0
-_MAX_UNREAD_BYTES = 1024 * 1024
+_MAX_UNREAD_BYTES = 256 * 1024
 
 
 class ToolConnection(asyncio.Protocol):
@@ -79,11 +80,7 @@ class ToolConnection(asyncio.Protocol):
 
     def is_silent(self) -> bool:
         """Ask the kernel, which may know of stray bytes or a close before the event loop does."""
-        try:
-            os.read(self._descriptor, 1)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        return not self._readable.poll(0)
 
     def close(self) -> None:
         self.end_upload()
@@ -94,6 +91,8 @@ class ToolConnection(asyncio.Protocol):
     def connection_made(self, transport: Any) -> None:
         self._transport: asyncio.Transport = transport
         self._descriptor: int = transport.get_extra_info("socket").fileno()
+        self._readable = select.poll()
+        self._readable.register(self._descriptor, select.POLLIN)
         transport.set_write_buffer_limits(0)
 
     def data_received(self, data: bytes) -> None:

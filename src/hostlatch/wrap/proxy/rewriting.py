@@ -58,7 +58,7 @@ def request_head(scope: Scope, fields: dict[bytes, bytes], seen_as: bytes, gate:
         if name in dropped or name.startswith(b"x-forwarded-"):
             continue
         if name == b"cookie":
-            if not (value := _OUR_COOKIE.sub(b"", value).rstrip(b"; ")):
+            if not (value := _without_our_cookies(value)):
                 continue
         elif name == b"origin":
             value = b"http://" + seen_as
@@ -88,6 +88,11 @@ def reply_headers(headers: list[Header], own: OwnAddress, host: bytes) -> list[H
         if name not in _HOP_BY_HOP:
             returned.append((name, value))
     return returned
+
+
+@lru_cache(16)
+def _without_our_cookies(cookies: bytes) -> bytes:
+    return _OUR_COOKIE.sub(b"", cookies).rstrip(b"; ")
 
 
 def _without_token(url: bytes, gate: Gate) -> bytes:
