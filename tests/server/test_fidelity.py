@@ -106,6 +106,15 @@ def test_the_app_hears_at_once_that_a_client_has_closed(serve):
     eventually(lambda: heard == ["http.request", "http.disconnect"])
 
 
+def test_small_writes_are_not_held_back_by_the_kernel(serve):
+    server = serve(echo)
+    server.websocket()
+    eventually(lambda: server.connection_count == 1)
+    (connection,) = server.server.server_state.connections
+    accepted = connection.transport.get_extra_info("socket")
+    assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
 def test_a_trailer_is_no_header(serve):
     seen = []
 

@@ -74,6 +74,16 @@ def test_a_connection_that_waits_for_a_stranger_is_cut(serve):
     assert survivors_after(server, limits.IDLE_SECONDS + 3) == 0
 
 
+def test_a_tick_may_come_while_a_connection_that_sent_nothing_closes(serve):
+    server = serve(echo)
+    eventually(lambda: server.connection_count == 0)
+    server.connect()
+    eventually(lambda: server.connection_count == 1)
+    (connection,) = server.server.server_state.connections
+    server.loop.call_soon_threadsafe(connection.eof_received)
+    assert survivors_after(server, 2) == 1
+
+
 def test_a_user_may_pause_for_as_long_as_they_like(serve):
     async def app(scope, receive, send):
         scope["headers"].clear()

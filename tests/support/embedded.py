@@ -10,7 +10,7 @@ from websockets.sync.client import connect
 
 from hostlatch import Gate
 from hostlatch.credentials import MemoryCredentials
-from hostlatch.system.network import new_event_loop
+from hostlatch.system.network import listening_socket, new_event_loop
 from tests.support.contract import HANDSHAKE, raw_request
 
 # Windows has no uvloop, so the server has to work on both.
@@ -22,7 +22,7 @@ class Embedded:
     def __init__(self, create_server, new_loop=new_event_loop):
         self.gate = Gate("t", credentials=MemoryCredentials())
         self.server = create_server(self.gate)
-        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener = listening_socket("127.0.0.1", 0)
         self.port = self._listener.getsockname()[1]
         self.authority = f"127.0.0.1:{self.port}"
         self._clients = ExitStack()

@@ -13,7 +13,7 @@ from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 from hostlatch.messages.http import Header
 
 _MAX_UNREAD_BYTES = 64 * 1024
-_CHEAP_TO_COPY_BYTES = 32 * 1024
+_CHEAP_TO_COPY_BYTES = 128 * 1024
 _STATUS_LINES = {status: b"HTTP/1.1 %d \r\n" % status for status in range(100, 1000)} | {
     status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus
 }
@@ -38,13 +38,14 @@ def as_chunks(body: bytes, *, more: bool) -> tuple[bytes, ...]:
     return chunk if more else (*chunk, b"0\r\n\r\n")
 
 
-def write_together(transport: asyncio.WriteTransport, pieces: tuple[bytes, ...]) -> int:
-    """Write with one system call, and return the size."""
+def write_pieces(transport: asyncio.WriteTransport, pieces: tuple[bytes, ...]) -> int:
+    """Return the size. This avoids `writelines`, which lacks flow control in early Python 3.12."""
     size = sum(map(len, pieces))
     if size <= _CHEAP_TO_COPY_BYTES:
         transport.write(b"".join(pieces))
     else:
-        transport.writelines([piece for piece in pieces if piece])
+        for piece in pieces:
+            transport.write(piece)
     return size
 
 
@@ -93,7 +94,7 @@ class Cycle(RequestResponseCycle):
             raise RuntimeError(f"The ASGI message {kind!r} is out of place.")
 
     def write(self, *pieces: bytes) -> None:
-        self.bytes_written += write_together(self.transport, pieces)
+        self.bytes_written += write_pieces(self.transport, pieces)
 
     def release_head(self) -> None:
         """For when no body comes after all. A browser that gets no byte repeats its request."""

@@ -68,6 +68,8 @@ class Server(uvicorn.Server):
         self._stopping.set()
 
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        for listener in sockets or ():  # Connections inherit it. asyncio's loops would not set it.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self.config.load()
         self.lifespan = LifespanOn(self.config)
         self.lifespan.logger = logger
@@ -90,7 +92,7 @@ class Server(uvicorn.Server):
         # On every tenth count, which 0 is, uvicorn renews its Date header.
         while not (self._stopping.is_set() or await self.on_tick(0)):
             for connection in list(self._connections):
-                connection.tick(self._is_signed_in)
+                self._tick(connection)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), 1)
 
@@ -108,30 +110,36 @@ class Server(uvicorn.Server):
             task.cancel()
         await _until(lambda: not (connections or tasks), _UNWIND_SECONDS)
 
-    def _connect(self, **arguments: Any) -> asyncio.Protocol:
-        count = len(self._connections)
-        room = limits.room_for(count, len(self._running))
-        if count >= room and not self._drop(max(count - room + 1, room // 8)):
+    def _tick(self, connection: TimedConnection) -> None:
+        try:
+            connection.tick(self._is_signed_in)
+        except Exception:  # One connection must not end the server, or escape its limits.
+            logger.exception("hostlatch: dropped a connection that could not be checked.")
+            self._drop(connection)
+
+    def _connect(self, **arguments: Any) -> TimedConnection:
+        connection = self._connection_class(**arguments)
+        connection.on_open = self._make_room_for
+        return connection
+
+    def _make_room_for(self, newcomer: TimedConnection) -> None:
+        """Drop connections that no signed-in user waits for, many at once so floods stay cheap."""
+        room = limits.room_for(len(self._connections), len(self._running))
+        if len(self._connections) <= room:
+            return
+        others = sorted(self._connections - {newcomer}, key=TimedConnection.claim_to_stay)
+        unused = (each for each in others if not each.is_in_use(self._is_signed_in))
+        for connection in islice(unused, 1 + room // 8):
+            self._drop(connection)
+        if len(self._connections) > room:
             if not self._has_been_full:
                 self._has_been_full = True
                 logger.warning(_FULL, room, limits.MAX_CONNECTIONS)
-            return _TurnedAway()
-        return self._connection_class(**arguments)
+            self._drop(newcomer)
 
-    def _drop(self, wanted: int) -> int:
-        """Drop connections that no signed-in user waits for, many at once so floods stay cheap."""
-        by_claim = sorted(self._connections, key=TimedConnection.claim_to_stay)
-        unused = (each for each in by_claim if not each.is_in_use(self._is_signed_in))
-        dropped = list(islice(unused, wanted))
-        for connection in dropped:
-            self._connections.discard(connection)
-            connection.transport.abort()
-        return len(dropped)
-
-
-class _TurnedAway(asyncio.Protocol):
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        transport.close()
+    def _drop(self, connection: TimedConnection) -> None:
+        self._connections.discard(connection)
+        connection.transport.abort()
 
 
 async def _until(condition: Callable[[], bool], seconds: float) -> None:

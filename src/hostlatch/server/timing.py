@@ -8,6 +8,7 @@ from hostlatch.messages.asgi import Scope
 from hostlatch.messages.http import OWNER
 from hostlatch.server import limits
 from hostlatch.server.connection import Connection
+from hostlatch.server.cycle import Cycle
 from hostlatch.server.upgrade import Upgrade
 from hostlatch.system.peers import find_peer
 
@@ -15,12 +16,14 @@ from hostlatch.system.peers import find_peer
 class TimedConnection(Connection):
     """A tick each second replaces uvicorn's timer for each request, which any byte disarms."""
 
+    on_open: Callable[["TimedConnection"], None]
     _idle_seconds = 0
     _progress: object = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._opened_at = time.monotonic()
+        self.on_open(self)
 
     def tick(self, is_signed_in: Callable[[Scope], bool]) -> None:
         unsent = self.transport.get_write_buffer_size()
@@ -54,13 +57,13 @@ class TimedConnection(Connection):
             return True
         if unsent:
             return idle > limits.STALLED_SECONDS and not self.is_in_use(is_signed_in)
-        if self._is_half_closed:
-            return idle > self._patience_after_half_close()
+        if self._is_half_closed and self.answering is not None:
+            return idle > self._patience_after_half_close(self.answering)
         waits_for_client = self.answering is None or self.answering.more_body
         return waits_for_client and idle > limits.IDLE_SECONDS and not self.is_in_use(is_signed_in)
 
-    def _patience_after_half_close(self) -> int:
+    def _patience_after_half_close(self, cycle: Cycle) -> int:
         """A client that has left looks the same, through a tunnel and outside Linux."""
-        if self.cycle.response_started and find_peer(self.client, self.server) is None:
+        if cycle.response_started and find_peer(self.client, self.server) is None:
             return limits.SUSPECT_SECONDS
         return limits.STALLED_SECONDS

@@ -9,7 +9,7 @@ from collections import deque
 from contextlib import suppress
 from typing import Any, Self
 
-from hostlatch.server.cycle import write_together
+from hostlatch.server.cycle import write_pieces
 from hostlatch.wrap.proxy.tool import Tool
 
 # Shorter than servers' own limits, so that they never close a connection as we reuse it.
@@ -51,7 +51,7 @@ class ToolConnection(asyncio.Protocol):
 
     def write(self, *pieces: bytes) -> None:
         if not self._transport.is_closing():
-            write_together(self._transport, pieces)
+            write_pieces(self._transport, pieces)
 
     def write_eof(self) -> None:
         if not self._transport.is_closing():
