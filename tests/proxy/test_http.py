@@ -157,8 +157,10 @@ def test_a_reply_that_breaks_off_never_looks_whole(proxy_to, start, is_reset):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", is_reset, 0))
         return True
 
-    with pytest.raises(IncompleteRead):
-        proxy_to(answer).ask()
+    proxy = proxy_to(answer)
+    for _ in range(30):  # The end may come with the data, or after it.
+        with pytest.raises(IncompleteRead):
+            proxy.ask()
 
 
 def test_a_reply_may_end_with_its_connection_and_is_passed_on_as_it_comes(proxy_to):

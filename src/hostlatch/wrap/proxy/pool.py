@@ -1,8 +1,8 @@
 """Connections to the tool, and those that are kept for the next request."""
 
 import asyncio
+import errno
 import os
-import select
 import socket
 import time
 from collections import deque
@@ -25,7 +25,7 @@ class ToolConnection(asyncio.Protocol):
         self._unread: deque[bytes] = deque()
         self._unread_bytes = 0
         self._has_ended = False
-        self._error: Exception | None = None
+        self._was_reset = False
         self._arrival: asyncio.Future[None] | None = None
         self._writable = asyncio.Event()
         self._writable.set()
@@ -45,7 +45,7 @@ class ToolConnection(asyncio.Protocol):
         if self._unread:
             self._unread_bytes -= len(self._unread[0])
             return self._unread.popleft()
-        if self._error is not None:
+        if self._was_reset:
             raise ConnectionResetError("the connection was reset")
         return b""
 
@@ -80,7 +80,11 @@ class ToolConnection(asyncio.Protocol):
 
     def is_silent(self) -> bool:
         """Ask the kernel, which may know of stray bytes or a close before the event loop does."""
-        return not self._readable.poll(0)
+        try:
+            os.read(self._descriptor, 1)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def close(self) -> None:
         self.end_upload()
@@ -91,8 +95,6 @@ class ToolConnection(asyncio.Protocol):
     def connection_made(self, transport: Any) -> None:
         self._transport: asyncio.Transport = transport
         self._descriptor: int = transport.get_extra_info("socket").fileno()
-        self._readable = select.poll()
-        self._readable.register(self._descriptor, select.POLLIN)
         transport.set_write_buffer_limits(0)
 
     def data_received(self, data: bytes) -> None:
@@ -103,10 +105,16 @@ class ToolConnection(asyncio.Protocol):
             self._transport.pause_reading()
 
     def eof_received(self) -> None:
+        # uvloop takes a reset that comes right behind data for an orderly end.
+        error = self._transport.get_extra_info("socket").getsockopt(
+            socket.SOL_SOCKET, socket.SO_ERROR
+        )
+        self._was_reset = error == errno.ECONNRESET
         self.close()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._error, self._has_ended = exc, True
+        self._has_ended = True
+        self._was_reset |= exc is not None
         if self._spare is not None:
             with suppress(OSError):
                 while data := os.read(self._spare, _MAX_UNREAD_BYTES):
