@@ -16,6 +16,7 @@ GREETINGS = {
     "json": b"HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\nPORT",
     "grpc": b"\0\0\0\4\0\0\0\0\0PORT",
     "rude": b"",
+    "eager": b"",
 }
 
 
@@ -23,6 +24,7 @@ def serve(listener, kind, port):
     with listener, suppress(OSError):
         while True:
             with listener.accept()[0] as client, suppress(OSError):
+                client.sendall(b"hello" * (kind == "eager"))
                 request = client.recv(65536)
                 sys.stdout.write(f"{kind} {port} got {request[:3]}\n")
                 sys.stdout.flush()

@@ -22,17 +22,30 @@ while True:
 """
 # What the tool finds, and whether anyone finds the tool.
 PROBE = """
-import socket, time
+import socket, sys, threading
 own = socket.create_server(("0.0.0.0", 7001))
+def greet():
+    while True:
+        with own.accept()[0] as client:
+            client.sendall(b"own")
+threading.Thread(target=greet, daemon=True).start()
+try:
+    print("itself", socket.create_connection(("198.51.100.2", 7001), 5).recv(99).decode())
+except OSError:
+    print("itself unreachable")
 for host in ("198.51.100.1", "outside.test", "127.0.0.1"):
     try:
         print(host, socket.create_connection((host, 8080), 5).recv(99).decode(), flush=True)
     except OSError:
         print(host, "unreachable", flush=True)
 print("waiting", flush=True)
-time.sleep(2.5)
+sys.stdin.read()
 """
-KNOCK = "import socket, sys; sys.exit(socket.socket().connect_ex((sys.argv[1], 7001)) == 0)"
+KNOCK = """
+import contextlib, socket, sys
+with contextlib.suppress(ConnectionError):
+    sys.exit(len(socket.create_connection((sys.argv[1], 7001), 15).recv(99)))
+"""
 
 
 def sh(line):
@@ -72,13 +85,16 @@ def main(state, command, helpers):
     with tempfile.NamedTemporaryFile("w") as conf:
         sh(f"echo nameserver {RESOLVER} > {conf.name}; chmod 644 {conf.name}")
         sh(f"mount --bind {conf.name} /etc/resolv.conf")
-        tool = subprocess.Popen([*command, sys.executable, "-c", PROBE], stdout=subprocess.PIPE)
+        tool = subprocess.Popen(
+            [*command, sys.executable, "-c", PROBE], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
         while (line := tool.stdout.readline().decode()) not in ("waiting\n", ""):
             print(line, end="")
         time.sleep(1.5)  # By default, pasta would by now have published the tool's port.
         if state == "online":
             for prefix, address in (("", "127.0.0.1"), ("", MACHINE), (there, MACHINE)):
                 sh(f"{prefix} {sys.executable} -c '{KNOCK}' {address}")
+        tool.stdin.close()
         return tool.wait()
 
 

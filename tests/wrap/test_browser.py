@@ -16,6 +16,7 @@ OPENERS = {
     "python": f"{sys.executable} -m webbrowser",
     "xdg-open": "xdg-open",
     "gio": "gio open",
+    "a copy of xdg-open": '[ -n "$(xdg-mime query default x-scheme-handler/http)" ] || "$BROWSER"',
 }
 
 
@@ -32,6 +33,7 @@ def visits(scratch, monkeypatch, port):
     knock = " ".join(map(str, [*KNOCK, port]))
     scripts = {
         "browser": f'echo "[\\"$1\\", $PPID, \\"$({knock})\\"]" >> {folder}/visits',
+        "xdg-mime": "echo firefox.desktop",
         "gio": 'echo "the real gio: $*"',
     }
     for name, script in scripts.items():

@@ -76,6 +76,11 @@ def test_a_port_that_refuses_http_is_left_alone(start, ports):
     assert wrapped.output.count(f"rude {ports[1]} got b'GET'") == 3
 
 
+def test_a_port_that_speaks_first_is_no_web_server(start, ports):
+    wrapped = start(f"eager:127.0.0.1:{ports[0]}", f"json:127.0.0.1:{ports[1]}")
+    assert wrapped.client.get("/").text == str(ports[1])
+
+
 def test_a_tool_that_speaks_only_tls_is_named(launch, scratch):
     pem = scratch / "key.pem"
     trustme.CA().issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(pem)

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from hostlatch.cli import main, wrapping
 from tests.support.as_user import as_user
 from tests.support.processes import HOSTLATCH, assert_clear_error, cli, free_port
-from tests.wrap.wrapping import DOORS, KNOCK, PORTS, knock, output_of, through_exec
+from tests.wrap.wrapping import DOORS, KNOCK, PORTS, knock, output_of, run, through_exec
 
 pytestmark = pytest.mark.slow
 
@@ -78,7 +78,9 @@ def test_a_second_wrapped_tool_reaches_the_first(launch, spawn, door, port):
 def test_a_tool_that_no_browser_could_reach_is_not_started(launch):
     launch("run", "--namespace", "--", *PORTS, "page:127.0.0.1:{port}")
     result = cli("exec", "--", "sh", "-c", f"cd /; {HOSTLATCH} run --no-open -- true")
-    assert_clear_error(result, "hostlatch exec NAME -- hostlatch run")
+    assert_clear_error(result, "hostlatch exec ports -- hostlatch run")
+    nested = run(HOSTLATCH, "run", "--no-open", "--", "true", flags=["--name", "outer"])
+    assert "hostlatch exec outer -- hostlatch run" in nested.stderr
 
 
 def test_a_tool_can_be_reached_while_it_starts(launch, port):
@@ -103,7 +105,7 @@ def test_mistakes_are_explained(launch, scratch):
     assert cli("exec", "--port", first.port, "--", "true").returncode == 0
 
 
-def test_another_user_cannot_ask_to_be_admitted(launch, scratch, port):
+def test_the_way_in_for_guests_is_owner_only(launch, scratch, port):
     launch("run", "--", *PORTS, f"page:127.0.0.1:{port}")
     (entrance,) = (scratch / "run").glob("run-*/exec")
     for folder in (entrance.parent, entrance.parent.parent):

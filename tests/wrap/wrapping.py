@@ -1,6 +1,6 @@
 """What the tests of `hostlatch run` share."""
 
-import socket
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from tests.support.processes import APPS, HOSTLATCH, cli
+from tests.support.users import connect_as
 
 HERE = Path(__file__).parent
 PORTS = [sys.executable, APPS / "ports.py"]
@@ -38,10 +39,10 @@ def through_exec(*command, **options):
     return output_of(HOSTLATCH, "exec", "--", *command, **options)
 
 
-def knock(port, address="127.0.0.1"):
-    """Return what this process gets from a port."""
+def knock(port, address="127.0.0.1", uid=None):
+    """Return what this process gets from a port, as itself or as another user."""
     try:
-        with socket.create_connection((address, port), timeout=15) as connection:
+        with connect_as(uid or os.geteuid(), address, port) as connection:
             connection.sendall(b"GET / HTTP/1.0\r\n\r\n")
             return connection.recv(1000)
     except ConnectionError:

@@ -14,7 +14,7 @@ from typing import Any
 from hostlatch.errors import HostlatchError
 from hostlatch.launch.printing import say
 from hostlatch.wrap.doors import DOORS
-from hostlatch.wrap.doors.door import Door, Site
+from hostlatch.wrap.doors.door import Door, MakeSocket, Site
 from hostlatch.wrap.linux import adopt_orphans
 from hostlatch.wrap.processes import descendants, end_all
 
@@ -59,6 +59,7 @@ class Child:
             raise HostlatchError(report.get("error", "Cannot start the tool."))
         self.door_name: str = report["door"]
         self.door: Door = DOORS[self.door_name]
+        self.new_socket: MakeSocket = self.door.socket_maker(self.site, self._socket_from_keeper)
         self._helpers: list[int] = report["helpers"]
         self.daemonised: bool = False
         for note in report["notes"]:
@@ -81,17 +82,6 @@ class Child:
         """Make sure that the tool gets, once, a signal that we got."""
         self._send(["pass on", number])
 
-    def new_socket(self, family: int, kind: int, protocol: int) -> socket.socket:
-        """Return an unconnected socket in the tool's network."""
-        if not self.door.has_own_network:
-            return socket.socket(family, kind, protocol)
-        self._send(["socket", family, kind, protocol])
-        error, descriptors, _, _ = socket.recv_fds(self._channel, 1, 1)
-        if not descriptors:
-            raise OSError(int.from_bytes(error), "the keeper gave no socket")
-        os.set_inheritable(descriptors[0], False)
-        return socket.socket(family, kind, protocol, descriptors[0])
-
     def processes(self) -> set[int]:
         # pasta listens in the namespace too, on behalf of the machine's own services.
         return set(descendants(self.site.keeper, job=self.site.wrapper)) - {*self._helpers}
@@ -100,6 +90,14 @@ class Child:
         self._channel.close()
         self._keeper.wait()
         self._reports.close()
+
+    def _socket_from_keeper(self, family: int, kind: int, protocol: int) -> socket.socket:
+        self._send(["socket", family, kind, protocol])
+        error, descriptors, _, _ = socket.recv_fds(self._channel, 1, 1)
+        if not descriptors:
+            raise OSError(int.from_bytes(error), "the keeper gave no socket")
+        os.set_inheritable(descriptors[0], False)
+        return socket.socket(family, kind, protocol, descriptors[0])
 
     def _send(self, message: object) -> None:
         with suppress(OSError):  # `wait` tells that the keeper has gone.

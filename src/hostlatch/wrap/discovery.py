@@ -30,6 +30,7 @@ _SETTLE_AFTER_PAGE_SECONDS = 0.3
 _SETTLE_AFTER_OTHER_SECONDS = 2.0
 # A server that is warming up may hang up at first. A port of another protocol logs each try.
 _RETRY_PAUSES = (1.0, 4.0)
+_GREETING_SECONDS = 0.1
 _HANDSHAKE_SECONDS = 3.0
 _HTTP = (Answer.PAGE, Answer.OTHER_HTTP)
 
@@ -190,7 +191,10 @@ async def _ask(connect: Connect, authority: str, insist: bool) -> Answer:
     """Find out what a port speaks. Only where the user has named it is there no last try."""
     pauses = itertools.chain(_RETRY_PAUSES, itertools.repeat(_RETRY_PAUSES[-1]) if insist else ())
     for attempt in itertools.count():
-        answer = await probe(await _once_connected(connect), authority)
+        with await _once_connected(connect) as connected:
+            if not insist and await _greets(connected):
+                return Answer.NOT_HTTP
+            answer = await probe(connected, authority)
         if answer is Answer.CLOSED and attempt == 0 and await _shakes_hands(connect):
             return Answer.TLS
         is_final = answer in (*_HTTP, Answer.TLS) or (answer is Answer.NOT_HTTP and not insist)
@@ -205,6 +209,14 @@ async def _once_connected(connect: Connect) -> socket.socket:
         with suppress(OSError):
             return await connect()
         await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _greets(connected: socket.socket) -> bool:
+    """An HTTP server never speaks first. Dask's scheduler does, and is spared the request."""
+    await asyncio.sleep(_GREETING_SECONDS)
+    with suppress(OSError):
+        return not b"HTTP/".startswith(connected.recv(5, socket.MSG_PEEK))
+    return False
 
 
 async def _shakes_hands(connect: Connect) -> bool:

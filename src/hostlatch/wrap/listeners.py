@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from hostlatch.wrap.processes import descriptors, socket_at
+from hostlatch.wrap.processes import sockets_of
 
 if sys.platform == "win32":
     raise ImportError("needs Linux or macOS")
@@ -49,7 +49,7 @@ def listening(kernel: socket.socket, port: int = 0) -> set[Listener]:
 
 
 def held_by(pids: Iterable[int], listeners: Iterable[Listener]) -> set[Listener]:
-    held = {socket_at(pid, descriptor) for pid in pids for descriptor in descriptors(pid)}
+    held = {inode for pid in pids for inode in sockets_of(pid)}
     return {listener for listener in listeners if listener.inode in held}
 
 

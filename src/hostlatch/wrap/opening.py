@@ -18,8 +18,8 @@ _STAND_IN = Path(__file__).with_name("open-url")
 _FOLDER, _PIPE, _USUAL_OPENER = "bin", "urls", "xdg-open"
 # Copies of xdg-open, as in npm packages, call these. They are replaced only where they exist.
 _OTHER_OPENERS = (
-    "gio gnome-open gvfs-open kde-open kde-open5 exo-open mate-open "
-    "sensible-browser x-www-browser gnome-www-browser wslview"
+    "gio gnome-open gvfs-open kde-open kde-open5 exo-open mate-open dde-open enlightenment_open "
+    "qtxdg-mat xdg-mime sensible-browser x-www-browser gnome-www-browser wslview"
 )
 
 
@@ -35,11 +35,12 @@ class Wishes:
 
     def __init__(self, scratch: Path) -> None:
         folder = scratch / _FOLDER
-        folder.mkdir()
-        for name in (_USUAL_OPENER, *filter(shutil.which, _OTHER_OPENERS.split())):
-            (folder / name).symlink_to(_STAND_IN)
-        if gio := shutil.which("gio"):
-            (folder / "real-gio").symlink_to(gio)
+        (folder / "real").mkdir(parents=True)
+        (folder / _USUAL_OPENER).symlink_to(_STAND_IN)
+        for name in _OTHER_OPENERS.split():
+            if real := shutil.which(name):
+                (folder / name).symlink_to(_STAND_IN)
+                (folder / "real" / name).symlink_to(os.path.abspath(real))
         os.mkfifo(folder / _PIPE, 0o600)
         self._pipe = os.open(folder / _PIPE, os.O_RDWR | os.O_NONBLOCK)
 

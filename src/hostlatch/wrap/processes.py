@@ -27,20 +27,23 @@ def descendants(ancestor: int, job: int | None = None) -> Iterator[int]:
         found += children_of(pid)
 
 
-def descriptors(pid: int) -> list[int]:
-    try:
-        return list(map(int, os.listdir(f"/proc/{pid}/fd")))
-    except OSError:  # It has ended, or it is not ours to look at.
-        return []
+def sockets_of(pid: int) -> dict[int, int]:
+    """Return the descriptor of each socket that a process holds, by the socket's inode."""
+    found = {}
+    with suppress(OSError):  # It has ended, or it is not ours to look at.
+        folder = os.open(f"/proc/{pid}/fd", os.O_RDONLY)
+        try:
+            for name in os.listdir(folder):
+                if inode := _socket_behind(name, folder):
+                    found[inode] = int(name)
+        finally:
+            os.close(folder)
+    return found
 
 
 def socket_at(pid: int, descriptor: int) -> int | None:
     """Return the inode of the socket that a process holds as `descriptor`."""
-    try:
-        target = os.readlink(f"/proc/{pid}/fd/{descriptor}")
-    except OSError:
-        return None
-    return int(target[len("socket:[") : -1]) if target.startswith("socket:[") else None
+    return _socket_behind(f"/proc/{pid}/fd/{descriptor}")
 
 
 def read_proc(path: str) -> bytes:
@@ -77,6 +80,14 @@ def reap() -> None:
     with suppress(ChildProcessError):
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
+
+
+def _socket_behind(link: str, folder: int | None = None) -> int | None:
+    try:
+        target = os.readlink(link, dir_fd=folder)
+    except OSError:
+        return None
+    return int(target[len("socket:[") : -1]) if target.startswith("socket:[") else None
 
 
 def _children_in_proc(pid: int) -> Iterable[int]:

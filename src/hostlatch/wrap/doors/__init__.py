@@ -1,15 +1,23 @@
 """The ways to close a tool's ports to everyone else, and the choice between them."""
 
+import os
 import sys
 
 from hostlatch.errors import HostlatchError
-from hostlatch.wrap.doors.door import Door, Shut, Site, UnavailableError
+from hostlatch.wrap.doors.door import (
+    INSIDE_VARIABLE,
+    SHARE_VARIABLE,
+    Door,
+    Shut,
+    Site,
+    UnavailableError,
+)
 from hostlatch.wrap.doors.watch import Watch
 
 DOORS: dict[str, Door] = {"watch": Watch()}
 if sys.platform == "linux":
     from hostlatch.wrap.doors.guard import Guard
-    from hostlatch.wrap.doors.namespace import Namespace, is_guest
+    from hostlatch.wrap.doors.namespace import Namespace
 
     DOORS |= {"guard": Guard(), "namespace": Namespace()}
 
@@ -21,9 +29,14 @@ _REMEDY = (
 
 
 def candidates(*, namespace: bool, unix_socket: bool) -> list[str]:
-    if sys.platform == "linux":
-        namespace |= is_guest()
-    return ["namespace"] if namespace else ["guard", "watch" if unix_socket else "namespace"]
+    if outer := os.environ.get(INSIDE_VARIABLE):
+        raise HostlatchError(
+            f"No browser could reach a tool that starts inside {outer}, whose ports are closed. "
+            f"From another terminal, use: hostlatch exec {outer} -- hostlatch run -- COMMAND"
+        )
+    if namespace or SHARE_VARIABLE in os.environ:
+        return ["namespace"]
+    return ["guard", "watch" if unix_socket else "namespace"]
 
 
 def shut_first(names: list[str], site: Site) -> tuple[str, Shut]:
@@ -35,6 +48,8 @@ def shut_first(names: list[str], site: Site) -> tuple[str, Shut]:
         except UnavailableError as error:
             reasons.append(str(error))
         else:
+            if DOORS[name].closes_ports:
+                os.environ[INSIDE_VARIABLE] = site.name
             if reasons:
                 shut.notes.insert(0, f"{reasons[0]}, so {DOORS[name].cost}")
             return name, shut

@@ -1,8 +1,17 @@
 """What every way to close a tool's ports provides."""
 
+import socket
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol, Self
+
+# Names the tool, in a process whose ports are closed along with the tool's.
+INSIDE_VARIABLE = "HOSTLATCH_INSIDE"
+# Asks `run` to share the namespace of the keeper with this pid.
+SHARE_VARIABLE = "HOSTLATCH_SHARE_NAMESPACE"
+
+MakeSocket = Callable[[int, int, int], socket.socket]
 
 
 class UnavailableError(Exception):
@@ -38,13 +47,15 @@ class Shut:
 class Door(Protocol):
     cost: str  # What the user gives up, as the end of a sentence.
     closes_ports: bool  # If not, a TCP listener must stop the run.
-    has_own_network: bool  # If so, only sockets that the keeper made reach the tool.
 
     def shut(self, site: Site) -> Shut:
         """Close the ports of whatever this thread starts next, or raise UnavailableError.
 
         The keeper calls it, before it has any other thread.
         """
+
+    def socket_maker(self, site: Site, in_keeper: MakeSocket) -> MakeSocket:
+        """Return how the wrapper gets unconnected sockets that reach the tool."""
 
     def enter(self, site: Site, command: list[str]) -> None:
         """Let this process reach the tool, before it becomes `command`."""

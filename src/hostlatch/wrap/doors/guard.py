@@ -14,18 +14,18 @@ from functools import partial
 from queue import SimpleQueue
 
 from hostlatch.system.peers import find_peer
-from hostlatch.wrap.doors.door import Shut, Site, UnavailableError
+from hostlatch.wrap.doors.door import MakeSocket, Shut, Site, UnavailableError
 from hostlatch.wrap.guarding.acceptor import Acceptor
-from hostlatch.wrap.guarding.circle import Circle
+from hostlatch.wrap.guarding.circle import Circle, Hints
 from hostlatch.wrap.guarding.seccomp import Filter, copy_socket
 from hostlatch.wrap.linux import adopt_orphans
-from hostlatch.wrap.processes import PROC_LISTS_CHILDREN, descriptors
+from hostlatch.wrap.processes import PROC_LISTS_CHILDREN, sockets_of
 from hostlatch.wrap.terminal import say_once
 
 if sys.platform != "linux":
     raise ImportError("needs Linux")
 
-_GUESTS_SOCKET = "exec"
+_GUESTS_SOCKET, _HINTS_PIPE = "exec", "hints"
 _WELCOME = _PASSED = b"+"
 _ANSWER_SECONDS = 20.0
 _CREDENTIALS = struct.Struct("iII")
@@ -35,12 +35,11 @@ _TCP_PROTOCOLS = (6, 262)  # Plain and multipath.
 class Guard:
     cost = "setuid programs such as sudo do not work in the tool."
     closes_ports = True
-    has_own_network = False
 
     def shut(self, site: Site) -> Shut:
         if obstacle := _obstacle_to_filter() or _obstacle_to_finding_peers(site):
             raise UnavailableError(f"the guard cannot work here ({obstacle})")
-        circle = Circle(site.wrapper)
+        circle = Circle(site.wrapper, Hints(site.scratch / _HINTS_PIPE))
         guests = socket.create_server(str(site.scratch / _GUESTS_SOCKET), family=socket.AF_UNIX)
         # These threads start before the filter, so that their own `accept` calls are free.
         filters: SimpleQueue[Filter] = SimpleQueue()
@@ -49,6 +48,16 @@ class Guard:
         _start_vital(lambda: _invite_guests(guests, circle))
         filters.put(Filter())
         return Shut()
+
+    def socket_maker(self, site: Site, in_keeper: MakeSocket) -> MakeSocket:
+        hints = Hints(site.scratch / _HINTS_PIPE)
+
+        def make(family: int, kind: int, protocol: int) -> socket.socket:
+            made = socket.socket(family, kind, protocol)
+            hints.give(made.fileno())
+            return made
+
+        return make
 
     def enter(self, site: Site, command: list[str]) -> None:
         adopt_orphans()
@@ -147,7 +156,7 @@ def _try_filter() -> bytes:
 
 
 def _obstacle_to_finding_peers(site: Site) -> str | None:
-    if not PROC_LISTS_CHILDREN or not descriptors(site.wrapper):
+    if not PROC_LISTS_CHILDREN or not sockets_of(site.wrapper):
         return "/proc does not show enough"
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,

@@ -14,17 +14,19 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
-from hostlatch.errors import HostlatchError
-from hostlatch.system.network import held_socket
-from hostlatch.wrap.doors.door import Shut, Site, UnavailableError
+from hostlatch.wrap.doors.door import (
+    INSIDE_VARIABLE,
+    SHARE_VARIABLE,
+    MakeSocket,
+    Shut,
+    Site,
+    UnavailableError,
+)
 from hostlatch.wrap.linux import libc
 from hostlatch.wrap.naming import is_hostlatch
 
 if sys.platform != "linux":
     raise ImportError("needs Linux")
-
-# Set by `hostlatch exec`, to the pid of the keeper whose namespace its command is to reach.
-HOST_VARIABLE: str = "HOSTLATCH_NAMESPACE_OF"
 
 _NEW_MOUNTS, _NEW_USER, _NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
 _MOUNT_BIND = 0x1000
@@ -44,10 +46,9 @@ class Namespace:
         "start later, and where ssh and chgrp may fail."
     )
     closes_ports = True
-    has_own_network = True
 
     def shut(self, site: Site) -> Shut:
-        if keeper := os.environ.get(HOST_VARIABLE):
+        if keeper := os.environ.pop(SHARE_VARIABLE, None):
             _join(int(keeper), site.scratch)
             return Shut()
         log = site.scratch / "pasta.log"
@@ -68,37 +69,24 @@ class Namespace:
         _reach_local_resolver(site.scratch)
         return Shut(helpers=[pasta.pid])
 
+    def socket_maker(self, site: Site, in_keeper: MakeSocket) -> MakeSocket:
+        return in_keeper
+
     def enter(self, site: Site, command: list[str]) -> None:
-        os.environ[HOST_VARIABLE] = str(site.keeper)
         # A second wrapper stays where a browser can reach it. Its keeper takes the tool inside.
-        if not is_hostlatch(command, "run"):
+        if is_hostlatch(command, "run"):
+            os.environ[SHARE_VARIABLE] = str(site.keeper)
+        else:
             _join(site.keeper, site.scratch)
-
-
-def is_guest() -> bool:
-    """Return whether `hostlatch exec` wants the next tool to share another's namespace."""
-    keeper = os.environ.get(HOST_VARIABLE)
-    if keeper and _is_inside(int(keeper)):
-        raise HostlatchError(
-            "No browser can reach a tool that is started inside another's namespace. From "
-            "outside, use: hostlatch exec NAME -- hostlatch run -- COMMAND"
-        )
-    return bool(keeper)
-
-
-def _is_inside(keeper: int) -> bool:
-    try:
-        return os.path.samefile(f"/proc/{keeper}/ns/net", "/proc/self/ns/net")
-    except OSError:
-        raise HostlatchError("The tool that `hostlatch exec` led to has ended.") from None
+            os.environ[INSIDE_VARIABLE] = site.name
 
 
 def _join(keeper: int, scratch: Path) -> None:
-    if not _is_inside(keeper):
-        with open(f"/proc/{keeper}/ns/user") as user, open(f"/proc/{keeper}/ns/net") as network:
+    with open(f"/proc/{keeper}/ns/user") as user, open(f"/proc/{keeper}/ns/net") as network:
+        if not os.path.samefile(network.name, "/proc/self/ns/net"):
             libc("setns", user.fileno(), _NEW_USER)
             libc("setns", network.fileno(), _NEW_NETWORK)
-        _reach_local_resolver(scratch)
+            _reach_local_resolver(scratch)
 
 
 def _unshare(mapper: subprocess.Popen[bytes]) -> None:
@@ -118,9 +106,9 @@ def _connect_outwards(pasta: subprocess.Popen[bytes], site: Site, log: Path) -> 
     assert pasta.stdin is not None
     # pasta offers the machine's listeners in here. Ours must not take its number from the tool.
     with ExitStack() as held:
-        for address in ("127.0.0.1", "::1"):
+        for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
             with suppress(OSError):
-                held.enter_context(held_socket(address, site.port))
+                held.enter_context(socket.socket(family)).bind((address, site.port))
         with pasta.stdin:
             if shutil.which("pasta") is None:
                 return "For that, install pasta (the package passt)."

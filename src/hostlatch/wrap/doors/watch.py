@@ -8,18 +8,20 @@ import subprocess
 from collections.abc import Collection
 
 from hostlatch.errors import HostlatchError
-from hostlatch.wrap.doors.door import Shut, Site
+from hostlatch.wrap.doors.door import MakeSocket, Shut, Site
 from hostlatch.wrap.listeners import DIAGNOSTICS, held_by, listening
 
 
 class Watch:
     cost = "the tool is stopped if it opens a TCP port."
     closes_ports = False
-    has_own_network = False
 
     def shut(self, site: Site) -> Shut:
         open_ports([site.keeper])  # If there is no way to look, the tool must not start.
         return Shut()
+
+    def socket_maker(self, site: Site, in_keeper: MakeSocket) -> MakeSocket:
+        return socket.socket
 
     def enter(self, site: Site, command: list[str]) -> None:
         """The owner can reach the Unix socket as it is."""

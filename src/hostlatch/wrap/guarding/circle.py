@@ -5,11 +5,20 @@ descriptors of these processes, and never at the rest of the machine.
 """
 
 import os
-from collections.abc import Iterator
+import sys
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
-from hostlatch.wrap.processes import descendants, descriptors, read_proc, socket_at
+from hostlatch.wrap.processes import descendants, read_proc, socket_at, sockets_of
 
+if sys.platform != "linux":
+    raise ImportError("needs Linux")
+
+_MAX_SEEN = 50_000
 _RECENT_HOLDERS = 8
 # A new socket gets the lowest free number, which is seldom far from the last one.
 _NEARBY = (0, 1, 2, -1, -2, 3, 4, -3, -4, 5, 6, 7, 8)
@@ -27,13 +36,32 @@ class _Place(NamedTuple):
     descriptor: int
 
 
+class Hints:
+    """A pipe on which the wrapper names each descriptor that it is about to connect."""
+
+    def __init__(self, path: Path) -> None:
+        with suppress(FileExistsError):
+            os.mkfifo(path, 0o600)
+        self._pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+
+    def give(self, descriptor: int) -> None:
+        with suppress(BlockingIOError):
+            os.write(self._pipe, array("i", [descriptor]))
+
+    def take(self) -> Sequence[int]:
+        with suppress(BlockingIOError):
+            return array("i", os.read(self._pipe, 65536))
+        return []
+
+
 class Circle:
-    def __init__(self, wrapper: int) -> None:
+    def __init__(self, wrapper: int, hints: Hints) -> None:
         self._keeper = os.getpid()
         # Not its descendants: the user's browser is one.
         self._wrapper = _identify(wrapper)[0]
         self._guests: frozenset[_Process] = frozenset()
-        # These two only say where to look first. What is found there is checked in full.
+        # These only say where to look first. What is found there is checked in full.
+        self._hints = hints
         self._recent: dict[int, int] = {}
         self._seen: dict[int, _Place] = {}
 
@@ -53,27 +81,28 @@ class Circle:
         return False
 
     def _likely_places(self, inode: int) -> Iterator[_Place]:
+        if len(self._seen) > _MAX_SEEN:
+            self._seen.clear()
+        for descriptor in self._hints.take():
+            if hinted := socket_at(self._wrapper.pid, descriptor):
+                self._seen[hinted] = _Place(self._wrapper.pid, descriptor)
         if place := self._seen.pop(inode, None):
             yield place
         for pid, descriptor in reversed(self._recent.items()):
             yield from (_Place(pid, descriptor + step) for step in _NEARBY)
         # Twice, since a process that ends during one search can hide others from it.
-        for _ in range(2):
-            self._seen = {}
-            for pid in self._members():
-                # All its sockets are noted, so that a burst of connections costs one search.
-                for descriptor in descriptors(pid):
-                    if held := socket_at(pid, descriptor):
-                        self._seen[held] = _Place(pid, descriptor)
-                if place := self._seen.pop(inode, None):
-                    yield place
+        for pid in chain(self._members(), self._members()):
+            # All its sockets are noted, so that a burst of connections costs one search.
+            self._seen |= {held: _Place(pid, number) for held, number in sockets_of(pid).items()}
+            if place := self._seen.pop(inode, None):
+                yield place
 
     def _members(self) -> Iterator[int]:
-        yield self._wrapper.pid
         for guest in filter(_is_alive, self._guests):
             yield guest.pid
             yield from descendants(guest.pid)
         yield from descendants(self._keeper)
+        yield self._wrapper.pid
 
     def _has(self, pid: int) -> bool:
         try:
