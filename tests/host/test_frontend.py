@@ -93,6 +93,7 @@ def test_validators_ranges_and_edits(server, ui):
         assert whole.content == content
         assert httpx.get(url, headers={"if-none-match": whole.headers["etag"]}).status_code == 304
         assert httpx.get(url, headers={"range": "bytes=2-5"}).content == content[2:6]
+        assert httpx.get(url, headers={"range": "bytes=" + "0-1," * 99}).content == content
         resuming = {"range": "bytes=2-", "if-range": whole.headers["etag"]}
         rest = httpx.get(url, headers=resuming)
         assert (rest.status_code, rest.content) == (206, content[2:])

@@ -9,6 +9,7 @@ from pathlib import Path
 from hostlatch.errors import HostlatchError
 from hostlatch.host import http
 from hostlatch.messages.asgi import Receive, Scope, Send, send_reply
+from hostlatch.messages.http import Header
 from hostlatch.storage.home import SETTINGS_FILE
 
 BUILT_IN = Path(__file__).resolve().with_name("static")
@@ -20,6 +21,7 @@ UI_POLICY = (
     "connect-src 'self'; base-uri 'none'; form-action 'none'"
 )
 
+_MAX_RANGE_BYTES = 200
 # Browsers insist on these, and the registry of a Windows machine often has them wrong.
 _STRICT_TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".css": "text/css"}
 # No hidden file or folder, and nothing that a file system would trim or resolve.
@@ -66,6 +68,7 @@ class Frontend:
         file = self._find_asset(path) if asset else self._find_page(path)
         if file is None:
             return await send_reply(scope, send, http.NOT_FOUND)
+        scope = {**scope, "headers": list(filter(_is_modest, scope["headers"]))}
         response = StaticFiles().file_response(file, file.stat(), scope)
         response.headers.update(_asset_headers(path) if asset else self._page_headers())
         return await response(scope, receive, send)
@@ -87,6 +90,12 @@ class Frontend:
         if self._folder == BUILT_IN:
             headers["content-security-policy"] = f"{UI_POLICY}; frame-ancestors 'self'"
         return headers
+
+
+def _is_modest(header: Header) -> bool:
+    """Anyone can send a Range, and before 0.49.1 Starlette parses it in quadratic time."""
+    name, value = header
+    return name != b"range" or len(value) <= _MAX_RANGE_BYTES
 
 
 def _find(folder: Path, path: str) -> Path | None:
