@@ -1,7 +1,9 @@
 """A Session's terminal beside Jupyter Server's, over the WebSocket that each one's page uses."""
 
 import json
+import os
 import socket
+import subprocess
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -38,6 +40,7 @@ class _Socket:
         self.tcp = socket.create_connection(("127.0.0.1", server.port), timeout=60)
         self.tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._protocol = ClientProtocol(parse_uri(f"ws://{server.authority}{path}"), max_size=None)
+        self.sent_at = self.received_at = 0.0
         self._events: deque[object] = deque()
         request = self._protocol.connect()
         request.headers.update(headers)
@@ -47,6 +50,7 @@ class _Socket:
 
     def send(self, text: str) -> None:
         self._protocol.send_text(text.encode())
+        self.sent_at = time.perf_counter()
         self._flush()
 
     def receive(self) -> Any:
@@ -57,6 +61,7 @@ class _Socket:
     def _next_event(self) -> object:
         while not self._events:
             data = self.tcp.recv(1 << 18)
+            self.received_at = time.perf_counter()
             assert data, "the server closed the socket"
             self._protocol.receive_data(data)
             self._events += self._protocol.events_received()
@@ -108,14 +113,14 @@ def _run(terminal: _Ours | _Jupyter, command: str, then: str = ":") -> int:
 
 
 def _echo_microseconds(terminal: _Ours | _Jupyter) -> float:
+    """From the key's bytes leaving to the echo's bytes arriving, without the client's parsing."""
     waits = []
     for _ in range(KEYS):
         time.sleep(0.002)
-        start = time.perf_counter()
         terminal.type("k")
         while "k" not in terminal.read():
             pass
-        waits.append((time.perf_counter() - start) * 1e6)
+        waits.append((terminal.socket.received_at - terminal.socket.sent_at) * 1e6)
     return median(waits)
 
 
@@ -123,6 +128,20 @@ def _megabytes_a_second(file: Path, terminal: _Ours | _Jupyter) -> float:
     start = time.perf_counter()
     assert _run(terminal, f"cat {file}") >= BULK_BYTES
     return BULK_BYTES / 1e6 / (time.perf_counter() - start)
+
+
+def _bare_megabytes_a_second(file: Path) -> float:
+    """What the kernel's terminal lets through to a reader that does nothing else."""
+    ours, theirs = os.openpty()
+    left = len(file.read_bytes().replace(b"\n", b"\r\n"))
+    start = time.perf_counter()
+    with subprocess.Popen(["cat", file], stdout=theirs):
+        while left:
+            left -= len(os.read(ours, 1 << 16))
+    seconds = time.perf_counter() - start
+    os.close(ours)
+    os.close(theirs)
+    return BULK_BYTES / 1e6 / seconds
 
 
 @contextmanager
@@ -167,6 +186,7 @@ def main(scratch: Path) -> None:
         started([*environment, *hostlatch_command(scratch / "ours", "web")]) as ours,
         started([*environment, *jupyter_command(scratch / "jupyter")]) as jupyter,
     ):
+        ceilings = {}
         print_head(*COMPARISON)
         with _terminals(ours, jupyter) as both:
             for terminal in both:
@@ -179,9 +199,12 @@ def main(scratch: Path) -> None:
                 file.write_text(f"{line}\n" * (BULK_BYTES // (len(line) + 1)))
                 samplers = (partial(_megabytes_a_second, file, each) for each in both)
                 compare(f"Bulk output, {name}", *interleaved(ROUNDS, *samplers), " MB/s", 2)
+                ceilings[name] = median(_bare_megabytes_a_second(file) for _ in range(ROUNDS))
 
         print()
         print_head("Measure", "Result")
+        for name, ceiling in ceilings.items():
+            print_row(f"A bare pseudo-terminal with no server, {name}", figure(ceiling, " MB/s"))
         slowest = max(_seconds_to_interrupt(ours))
         print_row(
             "Ctrl-C under `yes` to the prompt in Chromium, slowest of 3", figure(slowest, " s")

@@ -46,12 +46,20 @@ def test_jobs_that_outlive_their_command_are_shown_and_can_be_ended(terminal, pa
     terminal.run("timeout 600 sleep 600 & echo $!; read; (sleep 0.2; echo late) &")
     pid = int(terminal.shows(r"\d+")[0])
     terminal.type("\n")
-    expect(terminal.badge).to_have_text("exit 0, jobs still running")
+    expect(terminal.badge).to_have_text("exit 0, jobs left")
     terminal.shows("late")
     questions = answer(page, accept=True)
     page.get_by_role("button", name="Remove").click()
     expect(page.get_by_text("No Sessions yet")).to_be_visible()
     assert (len(questions), is_alive(pid)) == (1, False)
+
+
+def test_a_half_typed_line_never_becomes_the_next_command(terminal, page, web):
+    terminal.run("read -sn 4 -p 'Password: '").shows("Password:")
+    terminal.type("hunt")
+    expect(page.get_by_role("button", name="Interrupt")).to_be_hidden()
+    terminal.type("er2")
+    expect(page.get_by_label("Command")).to_have_value("")
 
 
 def test_three_pasted_lines_are_three_commands(terminal, page):

@@ -176,11 +176,11 @@ def test_a_page_that_sends_nonsense_loses_only_its_stream(web):
 
 @pytest.mark.parametrize("piece", [1, 3, 1000])
 def test_modes_are_followed_across_any_cut(piece):
-    dropped = b"^[?1h^c^[?1049;2004h^=^[?25ltext^[2;9r^[?25h^[?9999h^[3".replace(b"^", b"\x1b")
+    dropped = b"^[?1h^c^[?1049;2004h^=^[?25ltext^[1m^[?25h^[?9999h^[3".replace(b"^", b"\x1b")
     modes = Modes()
     for start in range(0, len(dropped), piece):
         modes.feed(dropped[start : start + piece])
-    assert modes.prologue() == b"\x1b[?1049h\x1b[?2004h\x1b=\x1b[2;9r\x1b[?25h\x1b[3"
+    assert modes.prologue() == b"\x1b[?1049h\x1b[?2004h\x1b=\x1b[?25h\x1b[3"
     assert modes.is_full_screen
 
 

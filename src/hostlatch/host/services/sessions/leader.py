@@ -48,6 +48,8 @@ def _lead(program: str, words: list[str]) -> None:
     while os.WIFSTOPPED(status := os.waitpid(command, os.WUNTRACED)[1]):
         if os.WSTOPSIG(status) == signal.SIGTSTP:  # After Ctrl-Z, nobody could type `fg`.
             os.killpg(command, signal.SIGCONT)
+    # The group's number may now pass to a stranger. If we die, the kernel hangs up for us.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     os.write(reports, b"%d\n" % os.waitstatus_to_exitcode(status))
     while True:
         signal.pause()

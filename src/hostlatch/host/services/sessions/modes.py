@@ -2,16 +2,13 @@
 
 import re
 
-_SETTING = re.compile(
-    rb"\x1b(?:\[\?(?P<modes>[\d;]{1,64})(?P<state>[hl])"
-    rb"|(?P<keypad>[=>])|(?P<margins>\[[\d;]{0,16}r)|(?P<reset>c))"
-)
+_SETTING = re.compile(rb"\x1b(?:\[\?(?P<modes>[\d;]{1,64})(?P<state>[hl])|=|>|c)")
 # The start of an escape sequence: a control sequence, or a string such as a title or a link.
-_UNFINISHED = re.compile(rb"\x1b(?:\[[ -?]*|[\]P][^\x07\x1b]*|[ -/]*)\Z")
+_UNFINISHED = re.compile(rb"\x1b(?:\[[ -?]*|[\]P][^\x07\x1b]*|[ -/]*)")
 _LONGEST_SEQUENCE = 4096
 _ALTERNATE_SCREENS = (b"47", b"1047", b"1049")
-# Cursor keys, origin, wrapping, the cursor, the mouse, focus, and bracketed paste.
-_KEPT = {b"%d" % mode for mode in (1, 6, 7, 25, 1000, 1002, 1003, 1004, 1006, 2004)}
+# Cursor keys, wrapping, the cursor, the mouse, focus, and bracketed paste.
+_KEPT = {b"%d" % mode for mode in (1, 7, 25, 1000, 1002, 1003, 1004, 1006, 2004)}
 
 
 class Modes:
@@ -21,10 +18,10 @@ class Modes:
 
     def feed(self, dropped: bytes) -> None:
         data = self._unfinished + dropped
-        if b"\x1b" not in data:
+        if (last_escape := data.rfind(b"\x1b")) < 0:
             return
         for found in _SETTING.finditer(data):
-            if found["reset"]:
+            if found[0] == b"\x1bc":
                 self._latest.clear()
             elif found["modes"]:
                 for mode in found["modes"].split(b";"):
@@ -32,9 +29,10 @@ class Modes:
                         name = b"screen" if mode in _ALTERNATE_SCREENS else mode
                         self._set(name, b"\x1b[?%s%s" % (mode, found["state"]))
             else:
-                self._set(b"keypad" if found["keypad"] else b"margins", found[0])
-        cut = _UNFINISHED.search(data[-_LONGEST_SEQUENCE:])
-        self._unfinished = cut[0] if cut else b""
+                self._set(b"keypad", found[0])
+        tail = data[last_escape:]
+        is_cut = len(tail) <= _LONGEST_SEQUENCE and _UNFINISHED.fullmatch(tail)
+        self._unfinished = tail if is_cut else b""
 
     @property
     def is_full_screen(self) -> bool:

@@ -18,7 +18,7 @@ RETAINED_BYTES = 512 * 1024
 # Like a terminal, a slow follower holds the command back. One that stalls for longer is passed.
 STALL_SECONDS = 1.0
 # How far the command may get ahead. All of that has to be shown before a Ctrl-C is.
-_LEAD_BYTES = 128 * 1024
+_LEAD_BYTES = 64 * 1024
 _ITEM_BYTES = 64 * 1024
 _MAX_EVENTS = 4096
 _MID_CHARACTER = re.compile(rb"[\x80-\xbf]{0,3}")

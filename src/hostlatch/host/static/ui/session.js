@@ -14,7 +14,7 @@ const badge = (tone, text) => el("span", { className: `badge ${tone}` }, text);
 export function statusBadge({ exit, running }) {
   if (!exit) return badge("warn", "running");
   const ending = exit.signal ?? `exit ${exit.exitCode}`;
-  if (running) return badge("warn", `${ending}, jobs still running`);
+  if (running) return badge("warn", `${ending}, jobs left`);
   return badge(exit.exitCode === 0 ? "good" : "bad", ending);
 }
 
@@ -32,6 +32,7 @@ export class SessionPane {
   #drivenAt = null; // The size at which this page drives the Session, while it does.
   #reported = 0;
   #isOver = false;
+  #isMidLine = false;
 
   /** `fresh` says that this page has just started the Session. */
   constructor(session, Screen, { fresh, onExit, onRemoved }) {
@@ -90,7 +91,8 @@ export class SessionPane {
         this.#dropped.hidden = false;
         screen.restart(item.prologue);
       } else {
-        onExit({ hadFocus: this.hasFocus && !this.#session.exit });
+        // The rest of a half-typed line, perhaps a password, must not become the next command.
+        onExit({ yieldsFocus: this.hasFocus && !this.#isMidLine });
         screen.endInput();
       }
     }
@@ -126,6 +128,7 @@ export class SessionPane {
       this.report(new Error("Nothing was pasted: a paste is limited to 4 MiB."));
       return;
     }
+    if (!typed.startsWith("\x1b")) this.#isMidLine = typed.at(-1) >= " ";
     for (const text of typed.toWellFormed().match(PIECES) ?? []) this.#stream.send({ type: "input", text });
   }
 

@@ -89,12 +89,12 @@ class SessionsView {
     this.#renderList();
     const [old, session] = [this.#pane, this.#selected];
     if (session && old?.id === selectedId && !old.isLost) return old.update(session);
-    const resumed = old?.id === selectedId ? { hadFocus: old?.hasFocus, refusal: old?.refusal } : {};
+    const resumed = old && old.id === selectedId ? { hadFocus: old.hasFocus, refusal: old.refusal } : {};
     old?.close();
     this.#pane = session && new SessionPane(session, this.#screen.Screen, {
       fresh,
-      onExit: ({ hadFocus }) => {
-        if (hadFocus) command.focus();
+      onExit: ({ yieldsFocus }) => {
+        if (yieldsFocus && !session.exit) command.focus();
         this.#refresh().catch(() => {});
       },
       onRemoved: () => this.#leave(session.sessionId),
