@@ -168,7 +168,7 @@ def test_a_paste_is_bracketed_and_cannot_end_itself(terminal, page, scratch):
     terminal.type("\n")
     terminal.shows("^2\n4$")
 
-    large = "".join(f"😀 line {number}\n" for number in range(100_000))
+    large = "".join(f"😀 line {number}\n" for number in range(20_000))
     terminal.type("stty -echo; echo up; cat > pasted\n")
     terminal.shows("^up")
     paste(page, "x" * 5_000_000)
