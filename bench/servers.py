@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from subprocess import TimeoutExpired
 
 import psutil
 
@@ -98,7 +99,8 @@ def started(command: Command, port: int | None = None) -> Iterator[Running]:
         yield server
     finally:
         processes = family(server)
-        server.stop()
+        with suppress(TimeoutExpired):  # Jupyter sometimes does not end when asked.
+            server.stop()
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
