@@ -75,6 +75,14 @@ def test_a_tool_that_refuses_other_hosts_keeps_its_own_with_one_hint(
     assert caplog.text.count("--keep-host") == 1
 
 
+def test_an_address_in_running_text_is_no_link(proxy_to, caplog):
+    def answer(connection, head):
+        connection.sendall(reply(200, HTML, body=b"See http://%s/" % header(head, b"host")))
+
+    proxy = proxy_to(answer, keep_host=False)
+    assert (names_seen(proxy), caplog.text) == ({proxy.tool.authority}, "")
+
+
 def test_a_tool_whose_links_ignore_the_host_gets_no_useless_hint(proxy_to, caplog):
     def answer(connection, head):
         connection.sendall(reply(200, HTML, body=script_from(proxy.tool.authority.encode())))

@@ -39,7 +39,7 @@ class Naming:
         with suppress(OSError):  # TimeoutError is one.
             async with asyncio.timeout(_CHOOSING_SECONDS):
                 target, page = await self._find_page(pool, first_page)
-                if self._own.anywhere.search(page):
+                if self._own.as_link.search(page):
                     _, page = await _fetch_page(pool, target, _OTHER_NAME)
                     self.keep_host = _OTHER_NAME in page
                     # A tool that takes the name gets it now, or would not change its links for it.
@@ -51,7 +51,7 @@ class Naming:
             if b"content-encoding" in fields:
                 with suppress(zlib.error):
                     piece = zlib.decompressobj(_ZLIB_OR_GZIP).decompress(piece, _SEARCHED_BYTES)
-            if self._own.anywhere.search(piece, 0, _SEARCHED_BYTES):
+            if self._own.as_link.search(piece, 0, _SEARCHED_BYTES):
                 self._may_hint = False
                 logger.warning(_HINT, path)
 

@@ -38,7 +38,7 @@ class OwnAddress:
         self.authority = authority.encode()
         own_port = b"(?::80)?" if port == 80 else b":%d" % port
         url = rb"//%s%s(?![\w.:@-])" % (_LOOPBACK, own_port)
-        self.anywhere = re.compile(url)
+        self.as_link = re.compile(rb"[\"'`=(](?:http:|ws:)?" + url)  # Not in running text.
         self.in_header = {
             name: re.compile(rb"(%s)(?:http:)?%s" % (before, url), re.IGNORECASE)
             for name, before in _BEFORE_URL.items()
