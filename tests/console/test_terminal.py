@@ -211,6 +211,15 @@ def test_only_web_links_can_be_clicked(terminal, page):
     assert (len(page.context.pages), questions) == (3, [f"Open {site.origin}/b?"])
 
 
+def test_leaving_a_flood_and_coming_back(terminal, page):
+    terminal.run("yes").shows("^y")
+    terminal.run("echo quiet").shows(r"\Aquiet\Z")
+    page.get_by_role("link", name="yes").click()
+    terminal.shows("^y")
+    page.keyboard.press("Control+c")
+    expect(terminal.badge).to_have_text("SIGINT")
+
+
 def test_a_flood_goes_at_the_pages_pace(terminal, page, web):
     offsets = []
 

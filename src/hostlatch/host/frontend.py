@@ -1,6 +1,5 @@
 """The static frontend: an index that needs the login, and assets that do not."""
 
-import mimetypes
 import os
 import re
 from contextlib import suppress
@@ -107,6 +106,8 @@ def _find(folder: Path, path: str) -> Path | None:
 
 
 def _asset_headers(path: str) -> dict[str, str]:
+    import mimetypes  # Slows start-up.
+
     media_type = _STRICT_TYPES.get(os.path.splitext(path)[1]) or mimetypes.guess_type(path)[0]
     media_type = media_type or "application/octet-stream"
     charset = "; charset=utf-8" if media_type.startswith("text/") else ""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from msgspec import Raw
@@ -47,20 +47,38 @@ class Registry:
         return Registry({**self.calls}, {**self.streams}, {**self.channels}, {**self.routes})
 
     def add_remote(self, name: str, function: Function, *, camel_case: bool = False) -> None:
-        self._claim(name, rf"{_SEGMENT}/{_SEGMENT}", "NAMESPACE/METHOD")
+        self._claim_method(name)
         parse, call = Arguments(name, function, camel_case=camel_case).parse, as_remote(function)
         self.calls[name] = lambda payload: call(**parse(payload))
 
     def add_stream(self, name: str, function: Function, *, camel_case: bool = False) -> None:
-        self._claim(name, rf"{_SEGMENT}/{_SEGMENT}", "NAMESPACE/METHOD")
+        self._claim_method(name)
         start = as_stream(name, function)
         parse = Arguments(name, function, camel_case=camel_case).parse
         self.streams[name] = lambda payload: Stream(start(**parse(payload)))
 
     def add_two_way_stream(self, name: str, start: Callable[..., Stream]) -> None:
-        self._claim(name, rf"{_SEGMENT}/{_SEGMENT}", "NAMESPACE/METHOD")
+        self._claim_method(name)
         parse = Arguments(name, start, camel_case=True).parse
         self.streams[name] = lambda payload: start(**parse(payload))
+
+    def add_on_demand(
+        self, calls: list[str], streams: list[str], load: Callable[["Registry"], None]
+    ) -> None:
+        """Claim these names. To keep start-up short, `load` registers them at first use."""
+
+        @cache
+        def loaded() -> Registry:
+            endpoints = Registry()
+            load(endpoints)
+            return endpoints
+
+        for name in (*calls, *streams):
+            self._claim_method(name)
+        for name in calls:
+            self.calls[name] = partial(lambda name, raw: loaded().calls[name](raw), name)
+        for name in streams:
+            self.streams[name] = partial(lambda name, raw: loaded().streams[name](raw), name)
 
     def add_proxy(self, name: str, function: Function) -> None:
         self._claim(name, rf"{_WORD}(?:\.{_WORD})+", "NAMESPACE.METHOD")
@@ -96,6 +114,9 @@ class Registry:
     def is_api(self, path: str) -> bool:
         first = path[1:].partition("/")[0]
         return first == "api" or first in self.channels
+
+    def _claim_method(self, name: str) -> None:
+        self._claim(name, rf"{_SEGMENT}/{_SEGMENT}", "NAMESPACE/METHOD")
 
     def _claim(self, name: str, pattern: str, form: str) -> None:
         if not re.fullmatch(pattern, name):

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from typing import Annotated, Any, Protocol
 
 import msgspec
@@ -86,13 +87,11 @@ class Settings:
     def register(
         self, registry: Registry, reloading: Callable[[Rules], AbstractContextManager[None]]
     ) -> None:
-        schemas = {name: _schema(kind) for name, kind in self._types.items()}
-
         async def describe() -> Values:
             namespaces = [
                 {
                     "ns": name,
-                    "schema": schemas[name],
+                    "schema": _schema(self._types[name]),
                     "value": value,
                     "overridden": list(self._flags) if name == CONNECTION else [],
                 }
@@ -206,6 +205,7 @@ def _as_a_browser_reads(value: object) -> object:
     return json.loads(encode(value), parse_int=float)
 
 
+@cache
 def _schema(kind: type) -> Values:
     """Return a JSON Schema that has the namespace's own fields at its top."""
     schema = msgspec.json.schema(kind)
