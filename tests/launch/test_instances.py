@@ -64,14 +64,19 @@ def test_a_strange_folder_stays_text_in_the_list(launch, scratch):
     assert r"two\nlines\x1b[2J é" in cli("list").stdout.splitlines()[1]
 
 
-def test_a_tool_that_is_starting_holds_its_port_is_listed_and_can_be_stopped(launch, scratch):
-    (scratch / "slow.py").write_text(
-        "import asyncio\n"
+def starting_for_ever(launch, folder, waiting):
+    (folder / "slow.py").write_text(
+        "import asyncio, time\n"
         "async def app(scope, receive, send):\n"
-        "    print('starting', flush=True); await asyncio.sleep(600)"
+        f"    print('starting', flush=True); {waiting}"
     )
-    slow = launch("serve", "slow:app", cwd=scratch, wait=False)
+    slow = launch("serve", "slow:app", cwd=folder, wait=False)
     slow.wait_for("starting")
+    return slow
+
+
+def test_a_tool_that_is_starting_holds_its_port_is_listed_and_can_be_stopped(launch, scratch):
+    slow = starting_for_ever(launch, scratch, "await asyncio.sleep(600)")
     [row] = listed()
     assert (row["state"], accepts(row["port"])) == ("starting", True)
     for command in ("url", "open", "cookie"):
@@ -90,13 +95,7 @@ def test_stop_returns_once_the_port_is_free_and_ends_no_other(launch):
 
 
 def test_stop_ends_an_app_that_blocks_its_loop(launch, scratch):
-    (scratch / "stuck.py").write_text(
-        "import time\n"
-        "async def app(scope, receive, send):\n"
-        "    print('stuck', flush=True); time.sleep(600)"
-    )
-    stuck = launch("serve", "stuck:app", cwd=scratch, wait=False)
-    stuck.wait_for("stuck")
+    stuck = starting_for_ever(launch, scratch, "time.sleep(600)")
     assert (cli("stop").returncode, stuck.wait()) == (0, 128 + signal.SIGTERM)
 
 
@@ -189,7 +188,8 @@ def test_revoke_does_not_guess_the_home_of_a_suspended_instance(web):
 def test_an_idle_instance_prints_each_new_link_once(start_way, way):
     server = start_way(way, *(["--workers=2"] if way == "gunicorn" else []))
     for _ in range(2):
-        assert cli("reload").returncode == cli("revoke").returncode == 0
+        assert cli("reload").returncode == (1 if way == "gunicorn" else 0)
+        assert cli("revoke").returncode == 0
         links = cli("url").stdout
         server.wait_for(f"signed out.*\n{re.escape(links)}")
         assert httpx.get(links.split()[-1]).status_code == 303

@@ -97,6 +97,14 @@ def test_open_says_opened_only_if_the_opener_succeeded(web, program, browser, mo
     result = cli("open")
     assert (result.returncode, web.token in result.stdout) == (0, False)
     assert web.private_url in Path(notes.read_text().removeprefix("--new-tab file://")).read_text()
+
+
+def test_each_of_two_quick_opens_keeps_its_page_until_it_is_used(web, browser, monkeypatch):
+    notes = browser()
+    monkeypatch.setenv("BROWSER", "browser")
+    assert cli("open").returncode == cli("open").returncode == 0
+    httpx.get(web.url)
+    assert [page.as_uri() for page in hand_offs()] == [notes.read_text()]
     httpx.get(web.url)
     assert hand_offs() == []
 

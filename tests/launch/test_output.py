@@ -53,7 +53,7 @@ def test_a_log_that_cannot_be_made_private_gets_no_link(monkeypatch, capsys):
     assert (out, "token=" in err, "hostlatch url" in err) == ("", False, True)
 
 
-@pytest.mark.parametrize("redirection", [">&-", "<&- >&-", "> /dev/full", "> >(:)"])
+@pytest.mark.parametrize("redirection", [">&-", "<&- >&-", "> >(:)"])
 def test_a_closed_stdout_changes_nothing(spawn, home, redirection):
     # `wait` returns once the pipe's reader has gone.
     script = f'exec {redirection}; wait; exec "$@"'
@@ -61,3 +61,12 @@ def test_a_closed_stdout_changes_nothing(spawn, home, redirection):
     url = eventually(lambda: cli("url", "--numeric").stdout.strip())
     assert httpx.get(url, follow_redirects=True).status_code == 200
     assert (web.stop(), web.output) == (0, "")
+
+
+def test_a_full_disk_is_said_and_stops_no_server(spawn, home):
+    to_full_disk = ["sh", "-c", 'exec "$@" > /dev/full', "sh"]
+    spawn(*to_full_disk, *hostlatch_command(home, "web"), wait=False).wait_for("No space left")
+    assert httpx.get(cli("url", "--numeric").stdout.strip()).status_code == 303
+    result = subprocess.run([*to_full_disk, HOSTLATCH, "cookie"], capture_output=True, text=True)
+    assert (result.returncode != 0, "No space left" in result.stderr) == (True, True)
+    assert "Traceback" not in result.stderr

@@ -190,3 +190,23 @@ def test_workers_get_the_parents_path_and_text(script):
     assert httpx.get(server.url, timeout=30).headers["location"] == "/dash/"
     page = httpx.get(server.origin, headers={"accept": "text/html"}, timeout=30).text
     assert ("Sign in to Plots" in page, "Ask plots --link" in page) == (True, True)
+
+
+def test_a_forked_worker_neither_announces_nor_unlists_the_server(script):
+    server = script(
+        "listener = socket.create_server(('127.0.0.1', port))",
+        "announce(gate, port); input(); old = gate.token",
+        "if os.fork() == 0:",
+        "    print('forked', flush=True)",
+        "    while gate.token == old: time.sleep(0.02)",
+        "    raise SystemExit",
+        "os.wait(); print('worker ended', flush=True); time.sleep(600)",
+        stdin=subprocess.PIPE,
+    )
+    go_on(server)
+    server.wait_for("forked")
+    assert cli("revoke").returncode == 0
+    server.wait_for("worker ended")
+    assert cli("url").returncode == 0
+    server.wait_for("(?s)signed out.*For scripts")
+    assert server.output.count("For scripts") == 2

@@ -1,5 +1,6 @@
 """With no `--port`. The usual ports are moved to free ones, since 3080 may be someone's."""
 
+import re
 import socket
 from urllib.parse import urlsplit
 
@@ -8,13 +9,12 @@ import pytest
 
 import hostlatch
 from hostlatch.launch import port_choice
-from tests.support.processes import free_port
+from tests.support.processes import HOSTLATCH, free_port
 from tests.support.servers import hello
 
 
 @pytest.fixture
 def usual(monkeypatch):
-    assert port_choice._USUAL_PORTS[:2] == range(3080, 3082)
     ports = set()
     while len(ports) < 3:
         ports.add(free_port())
@@ -82,3 +82,18 @@ def test_the_remembered_port_may_be_edited_or_damaged(usual, home, text, index):
     home.mkdir()
     (home / "hostlatch-tool.port").write_text(text.format(usual[2]), "utf-8")
     assert port_of("tool", home=home) == usual[index]
+
+
+@pytest.mark.slow
+def test_the_real_ports_in_a_network_of_their_own(spawn):
+    script = """ip link set lo up
+    start() {
+        "$0" web --no-open --name $1 &
+        until "$0" url $1 >/dev/null 2>&1; do kill -0 $!; done
+    }
+    start first; start second; "$0" stop first; "$0" stop second
+    start second; "$0" stop; wait"""
+    shell = spawn("unshare", "--map-root-user", "--net", "sh", "-ec", script, HOSTLATCH)
+    assert shell.wait(60) == 0
+    chosen = re.findall(r"Open (\w+): http://\S+:(\d+)/", shell.output)
+    assert chosen == [("first", "3080"), ("second", "3081"), ("second", "3081")]

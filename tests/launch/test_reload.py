@@ -53,7 +53,7 @@ def test_an_edit_shows_under_the_same_link_and_login_even_after_a_mistake(server
     wait_for_word(server, "one")
     words = project / "words.py"
     # As an editor does that saves twice in one second.
-    later = words.stat().st_mtime_ns + 1
+    later = words.stat().st_mtime_ns + 1000
     (project / "draft").write_text("WORD = 'two'")
     os.utime(project / "draft", ns=(later, later))
     (project / "draft").replace(words)

@@ -5,6 +5,7 @@ import re
 import signal
 import socket
 import sys
+from functools import partial
 from urllib.parse import urlsplit
 
 import httpx
@@ -115,8 +116,9 @@ def test_eight_processes_on_an_empty_home_agree_on_one_secret(launch, home):
 def test_a_signal_ends_streams_sessions_and_stuck_handlers(launch, scratch, number):
     tool = launch("serve", "tool:host")
     tool.call("session/create", command="trap '' HUP TERM; sleep 600 & wait")
-    eventually(lambda: len(psutil.Process(tool.pid).children(recursive=True)) == 2)
-    children = psutil.Process(tool.pid).children(recursive=True)
+    descendants = partial(psutil.Process(tool.pid).children, recursive=True)
+    eventually(lambda: "sleep" in [child.name() for child in descendants()])
+    children = descendants()
     with pytest.raises(httpx.ReadTimeout):
         tool.client.post("/api/tool/block", json=envelope("tool/block", {"args": {}}), timeout=0.2)
     with tool.socket() as mux, tool.client.stream("GET", "/api/files/lines?to=0"):

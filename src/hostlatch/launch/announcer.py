@@ -35,6 +35,7 @@ class Announcer:
         self._port = port
         self._options = options
         self._commands = commands
+        self._pid = os.getpid()
         self._origin = {"folder": _working_folder(), "command": _command_line()}
         # Any thread may announce, revoke, sign in or ask for a hand-off.
         self._lock = threading.RLock()
@@ -52,7 +53,7 @@ class Announcer:
         with ExitStack() as cleanup:
             cleanup.callback(self.remove_hand_offs)
             for listeners, listener in (
-                (gate.on_exchange, self.remove_hand_offs),
+                (gate.on_exchange, self.signed_in),
                 (gate.on_reload, self._announce_new_token),
             ):
                 listeners.add(listener)
@@ -64,7 +65,8 @@ class Announcer:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
+        if not self._is_forked():
+            self._cleanup.close()
 
     def links(self) -> Links:
         return Links.of(self._gate, self._address, self._port)
@@ -86,12 +88,30 @@ class Announcer:
             else:
                 threading.Thread(target=self._show, args=[page], daemon=True).start()
 
+    def signed_in(self) -> None:
+        """Take the oldest hand-off for used. Another may be about to open in a second tab."""
+        if not self._is_forked():
+            with self._lock:
+                if self._hand_offs:
+                    self._hand_offs.pop(0).remove()
+
+    def remove_hand_offs(self) -> None:
+        with self._lock:
+            while self._hand_offs:
+                self._hand_offs.pop().remove()
+
+    def _is_forked(self) -> bool:
+        """A forked worker inherits this object, but only the parent speaks for the server."""
+        return os.getpid() != self._pid
+
     def _ready_links(self) -> Links:
         if self._announced_token is None:
             raise HostlatchError(f"{self._gate.name} is still starting. Try again in a moment.")
         return self.links()
 
     def _announce_new_token(self) -> None:
+        if self._is_forked():
+            return
         with self._lock:
             if self._announced_token not in (None, self._gate.token):
                 self.remove_hand_offs()
@@ -103,7 +123,7 @@ class Announcer:
             self._announced_token = self._gate.token
             try:
                 if self._options.output == "json":
-                    print_secret(self.links().as_json(self._port, os.getpid()))
+                    print_secret(self.links().as_json(self._port, self._pid))
                 elif self._options.output == "text":
                     print_secret(self.links().as_text())
             except HostlatchError as error:
@@ -124,17 +144,12 @@ class Announcer:
             self._hand_offs.append(HandOff(self._ready_links()))
             return self._hand_offs[-1].path
 
-    def remove_hand_offs(self) -> None:
-        with self._lock:
-            while self._hand_offs:
-                self._hand_offs.pop().remove()
-
     def _describe(self) -> dict[str, object]:
         gate = self._gate
         return {
             "name": gate.name,
             "port": self._port,
-            "pid": os.getpid(),
+            "pid": self._pid,
             "home": str(gate.home) if gate.home else None,
             "ready": self._announced_token is not None,
             **self._origin,

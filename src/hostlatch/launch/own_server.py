@@ -1,7 +1,6 @@
 """The launch URLs for people who run their own server."""
 
 import atexit
-import os
 import socket
 import sys
 import threading
@@ -59,16 +58,18 @@ def announce(
         stop_this_process()
 
     cleanup = ExitStack()
-    announcer = Announcer(gate, IPV4, port, options, {"stop": stop})
+    announcer = Announcer(gate, IPV4, port, options, {"stop": stop, "reload": _refuse_reload})
     cleanup.enter_context(announcer)
-    atexit.register(_close_in, os.getpid(), cleanup)
+    atexit.register(cleanup.close)
     gate.hand_over(port)
     threading.Thread(target=_announce_when_up, args=(announcer, port, cleanup), daemon=True).start()
 
 
-def _close_in(owner: int, cleanup: ExitStack) -> None:
-    if os.getpid() == owner:  # A forked worker inherits what is to be done at exit.
-        cleanup.close()
+def _refuse_reload() -> None:
+    raise HostlatchError(
+        "It runs a server of its own, whose workers a reload would not reach. "
+        "Restart it. `hostlatch revoke` does reach them."
+    )
 
 
 def _announce_when_up(announcer: Announcer, port: int, cleanup: ExitStack) -> None:

@@ -10,7 +10,7 @@ from hostlatch.system.files import make_stream_private
 
 
 def print_secret(text: str) -> None:
-    """Raise HostlatchError, and print nothing, if other users would be able to read it."""
+    """Raise HostlatchError if it cannot be written, or if other users could read it."""
     try:
         if sys.stdout is not None and make_stream_private(sys.stdout):
             say("the output goes to a file that others could read. Now only its owner can.")
@@ -19,21 +19,24 @@ def print_secret(text: str) -> None:
             "The output goes to a file that others can read, and that cannot be changed "
             f"({error.strerror}), so no login is written there. Use `hostlatch url` in a terminal."
         ) from None
-    _write_line(sys.stdout, text)
+    try:
+        _write_line(sys.stdout, text)
+    except OSError as error:
+        raise HostlatchError(f"Cannot write to the output: {error.strerror}.") from None
 
 
 def say(note: str) -> None:
-    _write_line(sys.stderr, f"hostlatch: {note}")
+    with suppress(OSError):
+        _write_line(sys.stderr, f"hostlatch: {note}")
 
 
 def _write_line(stream: TextIO | None, text: str) -> None:
-    if stream is None:
+    if stream is None or getattr(stream, "closed", False):
         return
-    with suppress(OSError, ValueError):
-        try:
-            stream.write(f"{text}\n")
-            stream.flush()
-        except BrokenPipeError:
-            # The text is still in the buffer, and Python would fail on it again at exit.
-            with open(os.devnull, "w") as nowhere:
-                os.dup2(nowhere.fileno(), stream.fileno())
+    try:
+        stream.write(f"{text}\n")
+        stream.flush()
+    except BrokenPipeError:
+        # The text is still in the buffer, and Python would fail on it again at exit.
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())

@@ -73,7 +73,7 @@ class _Supervisor:
             running.pipe.send(worker.Assignment(gate.name, self._token, launch.sockets))
             while True:
                 if await running.receive() is worker.News.SIGNED_IN:
-                    launch.announcer.remove_hand_offs()
+                    launch.announcer.signed_in()
                 elif not launch.announced.done():
                     launch.announce()
 
