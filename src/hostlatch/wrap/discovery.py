@@ -6,7 +6,7 @@ import socket
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -191,10 +191,12 @@ async def _ask(connect: Connect, authority: str, insist: bool) -> Answer:
     """Find out what a port speaks. Only where the user has named it is there no last try."""
     pauses = itertools.chain(_RETRY_PAUSES, itertools.repeat(_RETRY_PAUSES[-1]) if insist else ())
     for attempt in itertools.count():
-        with await _once_connected(connect) as connected:
+        with ExitStack() as unused:
+            connected = unused.enter_context(await _once_connected(connect))
             if not insist and await _greets(connected):
                 return Answer.NOT_HTTP
-            answer = await probe(connected, authority)
+            unused.pop_all()  # `probe` closes it.
+        answer = await probe(connected, authority)
         if answer is Answer.CLOSED and attempt == 0 and await _shakes_hands(connect):
             return Answer.TLS
         is_final = answer in (*_HTTP, Answer.TLS) or (answer is Answer.NOT_HTTP and not insist)
