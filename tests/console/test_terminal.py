@@ -155,10 +155,12 @@ def test_a_query_is_answered_once_and_never_on_replay(terminal):
     other.type("\n")
     other.shows("R")
     other.type("one")
+    terminal.shows("one")
     terminal.type("two")
+    terminal.shows("two")
     terminal.reload()
     terminal.type("end")
-    terminal.shows(r"\A\^\[\[\?1;2c\n\n\^\[\[3;1R(onetwo|twoone)end\Z")
+    terminal.shows(r"\A\^\[\[\?1;2c\n\n\^\[\[3;1Ronetwoend\Z")
 
 
 def test_a_paste_is_bracketed_and_cannot_end_itself(terminal, page, scratch):
@@ -244,7 +246,7 @@ def test_a_flood_goes_at_the_pages_pace(terminal, page, web):
     eventually(lambda: page.evaluate("later.length") and int(offsets[-1]) > before + 100_000)
     page.get_by_role("button", name="Interrupt").click()
     eventually(lambda: web.call("session/list")["sessions"][0]["exit"])
+    expect(terminal.badge).to_have_text("SIGINT")
     assert int(offsets[-1]) < before + 400_000
     page.evaluate("window.setTimeout = realTimeout; later.forEach((task) => task())")
-    expect(terminal.badge).to_have_text("SIGINT")
     terminal.shows("^y\ny$")
