@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import termios
-import time
 from contextlib import suppress
 from typing import Annotated, NamedTuple
 
@@ -15,11 +14,6 @@ from hostlatch.host.wire import RemoteError
 
 MAX_PENDING_INPUT = 4 * 1024 * 1024
 _READ_BYTES = 64 * 1024
-# Reading and sending a burst line by line would slow the command down, so it is gathered. The
-# kernel's buffer fills in less than the loop's shortest timer, hence naps that hold the loop.
-_BURST_BYTES = 1024
-_GATHER_SECONDS = 0.002
-_NAP_SECONDS = 0.000_05
 # More than the kernel buffers, and so all that a finished command can have left behind.
 _DRAIN_BYTES = 256 * 1024
 # In line mode the kernel drops what a line holds beyond 1,024 bytes (macOS) or 4,096 (Linux).
@@ -117,21 +111,10 @@ class Terminal:
 
     def _read(self, limit: int) -> None:
         chunk = bytearray()
-        gather_until = time.monotonic() + _GATHER_SECONDS
-        while len(chunk) < limit:
-            if piece := self._read_piece():
+        with suppress(OSError):
+            while len(chunk) < limit and (piece := os.read(self._ours, _READ_BYTES)):
                 chunk += piece
-            elif len(chunk) >= _BURST_BYTES and time.monotonic() < gather_until:
-                time.sleep(_NAP_SECONDS)
-            else:
-                break
         self.output.write(bytes(chunk))
-
-    def _read_piece(self) -> bytes:
-        try:
-            return os.read(self._ours, _READ_BYTES)
-        except OSError:
-            return b""
 
     def _with_short_lines(self, data: bytes) -> bytes:
         """Ctrl-D in the middle of a line hands it over so far, and adds nothing to it."""
