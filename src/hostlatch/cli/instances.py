@@ -87,7 +87,7 @@ def open_instance(name: str | None, port: int | None) -> None:
 @click.command()
 @selector
 def cookie(name: str | None, port: int | None) -> None:
-    """Sign in at the 127.0.0.1 URL, and print the Cookie header's value."""
+    """Print a Cookie header's value, for the 127.0.0.1 address."""
     from hostlatch.launch.client import sign_in
     from hostlatch.launch.printing import print_secret
 
