@@ -165,9 +165,11 @@ def clean(url):
 
 
 def wait_for_page(tabs, url, text):
+    """A page may add a fragment of its own to a `url` that has none."""
+
     def is_shown():
         shown[:] = tabs.run("[location.href, document.body.innerText]") or shown
-        return shown[0] == url and text in shown[1]
+        return url in (shown[0], shown[0].partition("#")[0]) and text in shown[1]
 
     shown = ["", ""]
     try:
