@@ -8,6 +8,7 @@ VITE := build/vite
 NEWEST := build/newest-python
 WINDOWS := build/windows
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge
+IN_PARALLEL := --numprocesses=auto --dist=worksteal
 AT_FLOORS := tests/adapters/test_contract.py tests/credentials tests/gate tests/host tests/server
 ON_WINDOWS := tests/adapters/test_contract.py tests/credentials tests/system tests/windows \
 	tests/launch/test_port_choice.py \
@@ -19,13 +20,13 @@ run: $(VENV)/has-hostlatch
 	$(BIN)/hostlatch web $(ARGS)
 
 test: lint programs $(PYODIDE) $(VITE)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(IN_PARALLEL) $(ARGS)
 
 test-quick: $(VENV)/has-test programs $(PYODIDE)
-	$(BIN)/pytest -m "not slow" --numprocesses=auto $(ARGS)
+	$(BIN)/pytest -m "not slow" $(IN_PARALLEL) $(ARGS)
 
 test-floors: $(VENV)-floors/has-floors programs
-	$(VENV)-floors/bin/pytest --numprocesses=auto $(or $(ARGS),$(AT_FLOORS))
+	$(VENV)-floors/bin/pytest $(IN_PARALLEL) $(or $(ARGS),$(AT_FLOORS))
 
 test-newest: $(NEWEST)/has-python
 	$(MAKE) test-quick PYTHON=$(NEWEST)/bin/python VENV=$(VENV)-newest
@@ -36,7 +37,7 @@ test-windows: $(WINDOWS)/has-packages $(PYODIDE)
 	$(UV) build --quiet --wheel --clear --out-dir $(WINDOWS)/dist
 	scripts/wine-python -m pip install --quiet --no-index --no-deps --force-reinstall \
 		--no-warn-script-location $(WINDOWS)/dist/*.whl
-	scripts/wine-python -m pytest $(or $(ARGS),$(ON_WINDOWS))
+	scripts/wine-python -m pytest $(IN_PARALLEL) $(or $(ARGS),$(ON_WINDOWS))
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check
@@ -47,7 +48,7 @@ lint: $(VENV)/has-test
 		--exclude /sessions/ --follow-imports silent
 	$(BIN)/lint-imports
 
-# The four tools bring a gigabyte of dependencies, so they get an environment of their own.
+# The tools bring a gigabyte of dependencies, so they get an environment of their own.
 test-tools: $(VENV)/has-test programs $(VITE) $(VENV)-tools/has-tools
 	TOOLS_BIN=$(abspath $(VENV)-tools/bin) $(BIN)/pytest tests/tools/test_tools.py $(ARGS)
 
