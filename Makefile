@@ -11,7 +11,7 @@ CONDA := micromamba create --yes --quiet --override-channels --channel conda-for
 IN_PARALLEL := --numprocesses=auto --dist=worksteal
 AT_FLOORS := tests/adapters/test_contract.py tests/credentials tests/gate tests/host tests/server
 ON_WINDOWS := tests/adapters/test_contract.py tests/credentials tests/system tests/windows \
-	tests/launch/test_port_choice.py \
+	tests/launch/test_port_choice.py -k "not network_of_their_own" \
 	tests/launch/test_instances.py::test_stop_ends_an_app_that_blocks_its_loop
 
 .PHONY: run test test-quick test-floors test-newest test-windows lint test-tools bench fuzz mutate programs

@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import struct
+import subprocess
 import sys
 import threading
 
@@ -135,7 +136,7 @@ def test_a_log_file_is_closed_to_others_before_a_link_goes_into_it(web, scratch)
     log = scratch / "job.log"
     log.touch()
     open_to_everyone(log)
-    os.system(f"{HOSTLATCH} url > {log}")
+    subprocess.run(f"{HOSTLATCH} url > {log}", shell=True, stdin=subprocess.DEVNULL, check=True)
     assert web.token in log.read_text()
     assert is_private(log)
 
