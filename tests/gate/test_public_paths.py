@@ -50,6 +50,7 @@ def test_no_trick_widens_a_path(path):
         ("/static/a", b"/static%2fa", False),
         ("/health", b"/%68ealth", False),
         ("/admin", b"/health", False),
+        ("/static/%2e%2e/admin", None, False),
         ("/static/\ud800", None, False),
         ("/static/é", "/static/é".encode(), False),
         ("/health", None, True),
