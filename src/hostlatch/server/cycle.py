@@ -39,13 +39,13 @@ def as_chunks(body: bytes, *, more: bool) -> tuple[bytes, ...]:
 
 
 def write_pieces(transport: asyncio.WriteTransport, pieces: tuple[bytes, ...]) -> int:
-    """Return the size. This avoids `writelines`, which lacks flow control in early Python 3.12."""
+    """Write with one system call, and return the size."""
     size = sum(map(len, pieces))
     if size <= _CHEAP_TO_COPY_BYTES:
         transport.write(b"".join(pieces))
     else:
-        for piece in pieces:
-            transport.write(piece)
+        transport.writelines([piece for piece in pieces if piece])
+        transport.set_write_buffer_limits(0)  # Before Python 3.12.9, writelines ignores the limit.
     return size
 
 
