@@ -8,8 +8,8 @@ from pathlib import Path
 from hostlatch.errors import HostlatchError
 from hostlatch.host import http
 from hostlatch.messages.asgi import Receive, Scope, Send, send_reply
-from hostlatch.messages.http import Header
-from hostlatch.storage.home import SETTINGS_FILE
+from hostlatch.messages.http import Header, Reply
+from hostlatch.storage.home import SETTINGS_FILE, StrPath
 
 BUILT_IN = Path(__file__).resolve().with_name("static")
 CLIENT_PATH = "/hostlatch.js"
@@ -21,6 +21,7 @@ UI_POLICY = (
 )
 
 _MAX_RANGE_BYTES = 200
+_SMALL_BYTES = 256 * 1024
 # Browsers insist on these, and the registry of a Windows machine often has them wrong.
 _STRICT_TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".css": "text/css"}
 # No hidden file or folder, and nothing that a file system would trim or resolve.
@@ -35,13 +36,15 @@ def is_asset(path: str) -> bool:
     return is_file_path(path) and not path.lower().endswith(INDEX_PATH)
 
 
-def is_servable(real: Path, folder: Path) -> bool:
+def is_servable(real: StrPath, folder: StrPath) -> bool:
     """Whether a path, with its links resolved, is a file that `folder` may hand out."""
+    # Strings, since pathlib would take longer than serving the file does.
+    real, inside = os.fspath(real), os.path.join(folder, "")
     return (
-        real.is_relative_to(folder)
-        and is_file_path(f"/{real.relative_to(folder).as_posix()}")
-        and real.name.lower() != SETTINGS_FILE
-        and real.is_file()
+        real.startswith(inside)
+        and is_file_path("/" + real.removeprefix(inside).replace(os.sep, "/"))
+        and os.path.basename(real).lower() != SETTINGS_FILE
+        and os.path.isfile(real)
     )
 
 
@@ -68,19 +71,26 @@ class Frontend:
         if file is None:
             return await send_reply(scope, send, http.NOT_FOUND)
         scope = {**scope, "headers": list(filter(_is_modest, scope["headers"]))}
-        response = StaticFiles().file_response(file, file.stat(), scope)
+        status = os.stat(file)
+        response = StaticFiles().file_response(file, status, scope)
         response.headers.update(_asset_headers(path) if asset else self._page_headers())
+        is_whole = response.status_code == 200 and b"range" not in dict(scope["headers"])
+        if is_whole and status.st_size <= _SMALL_BYTES and scope["method"] == "GET":
+            # Starlette would change threads three times for it, which takes far longer.
+            with open(file, "rb", buffering=0) as opened:
+                body = opened.read(status.st_size)
+            return await send_reply(scope, send, Reply(200, tuple(response.raw_headers), body))
         return await response(scope, receive, send)
 
-    def _find_asset(self, path: str) -> Path | None:
+    def _find_asset(self, path: str) -> str | None:
         file = _find(BUILT_IN if path == CLIENT_PATH else self._folder, path)
         # A link, or a file system that folds names, must not make the index public.
         with suppress(FileNotFoundError):
-            if file and file.samefile(f"{self._folder}{INDEX_PATH}"):
+            if file and os.path.samefile(file, f"{self._folder}{INDEX_PATH}"):
                 return None
         return file
 
-    def _find_page(self, path: str) -> Path | None:
+    def _find_page(self, path: str) -> str | None:
         nested = path.removesuffix("index.html").removesuffix("/") + INDEX_PATH
         return _find(self._folder, nested) or _find(self._folder, INDEX_PATH)
 
@@ -97,10 +107,10 @@ def _is_modest(header: Header) -> bool:
     return name != b"range" or len(value) <= _MAX_RANGE_BYTES
 
 
-def _find(folder: Path, path: str) -> Path | None:
+def _find(folder: Path, path: str) -> str | None:
     with suppress(OSError):
         if is_file_path(path):
-            real = Path(os.path.realpath(f"{folder}{path}", strict=True))
+            real = os.path.realpath(f"{folder}{path}", strict=True)
             return real if is_servable(real, folder) else None
     return None
 
