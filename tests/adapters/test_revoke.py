@@ -12,8 +12,10 @@ import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed
 
+from hostlatch import Gate
+from hostlatch.instances import control
 from tests.support.contract import begin_request, raw_request
-from tests.support.processes import cli, envelope, eventually
+from tests.support.processes import assert_clear_error, cli, envelope, eventually
 from tests.support.ways_in import EVERY_WAY, SOCKET_WAYS
 
 pytestmark = pytest.mark.slow
@@ -149,6 +151,13 @@ def test_it_reaches_a_process_that_shares_nothing_but_the_home(launch, home, scr
     cookie = web.cookie
     revoke("--home", home)
     assert old_logins(web, cookie) == (401, 401)
+
+
+def test_it_fails_for_an_instance_that_keeps_its_link(home):
+    Gate("old", home=home)
+    facts = {"name": "old", "port": 1, "pid": 2, "home": str(home)}
+    with control.listening({"describe": lambda: facts, "links": lambda: {"numeric": "the same"}}):
+        assert_clear_error(cli("revoke"), "old logins still work", "old (port 1, pid 2)")
 
 
 def test_a_suspended_process_refuses_the_very_first_request_when_it_resumes(web, home):

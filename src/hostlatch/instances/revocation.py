@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from hostlatch.activation.revocations import Revocations
@@ -38,14 +39,30 @@ def find_home(
 def revoke(home: Path) -> list[Instance]:
     """When this returns, no gate on the home's credentials file admits an old cookie or token.
 
-    The result is the instances among those gates.
+    The result is the instances that have shown a new link.
     """
-    if not (home / CREDENTIALS_FILE).exists() and not _running_on(home):
+    running = _running_on(home)
+    if not (home / CREDENTIALS_FILE).exists() and not running:
         raise HostlatchError(f"{home} holds no login. Check the name, or give --home.")
+    before = _links_of(running)
     credentials = FileCredentials(home)
     replace_secret(credentials)
     Revocations(credentials.location).record()
-    return _running_on(home)
+    after = _links_of(running)
+    # Each tool brings its own hostlatch, and an old one does not watch the marker.
+    if deaf := [str(each) for each, links in after.items() if links == before.get(each)]:
+        raise HostlatchError(
+            f"The secret was replaced, but old logins still work at {', '.join(deaf)}. Restart it."
+        )
+    return list(after)
+
+
+def _links_of(instances: list[Instance]) -> dict[Instance, object]:
+    links = {}
+    for instance in instances:
+        with suppress(HostlatchError):  # It is still starting, or has just ended.
+            links[instance] = instance.ask("links")
+    return links
 
 
 def _running_on(home: Path) -> list[Instance]:
