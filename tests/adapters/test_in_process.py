@@ -5,14 +5,16 @@ from wsgiref.util import setup_testing_defaults
 from wsgiref.validate import validator
 
 import pytest
+from starlette.applications import Starlette
+from starlette.testclient import TestClient
 
-from hostlatch import asgi, wsgi
-from hostlatch.activation.leases import GRACE_SECONDS
+from hostlatch import Gate, asgi, wsgi
 from hostlatch.credentials.signing import replace_secret
 from hostlatch.messages.asgi import USER_KEY
 from tests.support.gates import DAY, OWN, KnownGate, cookie
 
 SIGNED_IN = [(b"host", OWN.encode()), (b"cookie", cookie().encode())]
+SCOPE = {"type": "http", "method": "GET", "path": "/", "headers": SIGNED_IN, USER_KEY: "owner"}
 
 
 def drive(app, gate=None, **scope):
@@ -21,9 +23,8 @@ def drive(app, gate=None, **scope):
     async def send(message):
         sent.append(message)
 
-    defaults = {"type": "http", "method": "GET", "path": "/", USER_KEY: "owner"}
     guarded = asgi.protect(app, gate or KnownGate())
-    asyncio.run(guarded(defaults | {"headers": SIGNED_IN} | scope, None, send))
+    asyncio.run(guarded(SCOPE | scope, None, send))
     return sent
 
 
@@ -67,20 +68,41 @@ def test_a_stream_that_starts_after_a_revocation_sends_nothing():
     assert [message["type"] for message in drive(app, gate)] == ["http.response.start"]
 
 
-def test_work_after_a_finished_stream_is_not_cancelled():
-    gate, finished = KnownGate(), []
+def test_the_end_of_a_login_cancels_an_unanswered_request_but_no_work_after_a_reply():
+    gate, statuses, finished = KnownGate(), [], []
 
-    async def app(scope, receive, send):
-        await send({"type": "http.response.start", "status": 200})
-        await send({"type": "http.response.body"})
-        gate.now += DAY
-        gate.make_round()
-        gate.make_round()
-        await asyncio.sleep(GRACE_SECONDS * 1.2)
-        finished.append(True)
+    async def send(message):
+        statuses.append(message.get("status"))
 
-    drive(app, gate)
-    assert finished
+    async def main():
+        async def answered(scope, receive, send):
+            await send({"type": "http.response.start", "status": 200})
+            await send({"type": "http.response.body"})
+            await asyncio.wait([start(unanswered)])
+            finished.append(True)
+
+        async def unanswered(scope, receive, send):
+            gate.now += DAY
+            gate.make_round()
+            gate.make_round()
+            await asyncio.Event().wait()
+
+        def start(app):
+            return asyncio.create_task(asgi.protect(app, gate)(dict(SCOPE), None, send))
+
+        await start(answered)
+
+    asyncio.run(main())
+    assert (statuses, finished) == ([200, None, 401, None], [True])
+
+
+def test_protect_also_works_as_a_middleware():
+    app, gate = Starlette(), Gate("t")
+    app.add_middleware(asgi.protect, gate=gate)
+    client = TestClient(app, base_url="http://localhost")
+    assert client.get("/missing").status_code == 401
+    client.get(f"/?token={gate.token}")
+    assert client.get("/missing").status_code == 404
 
 
 def test_the_apps_own_errors_pass_through():

@@ -1,10 +1,8 @@
-import time
-
 import pytest
 from websockets.exceptions import ConnectionClosed
 
 from tests.support.mux import items, next_frame, open_stream
-from tests.support.processes import eventually
+from tests.support.processes import eventually, plateau
 
 OPEN = '{"type": "open", "streamId": "s", "endpoint": "tool/count", "payload": {"args": {}}}'
 CANCEL = '{"type": "cancel", "streamId": "s"}'
@@ -59,8 +57,8 @@ def test_a_generator_that_never_waits_can_still_be_cancelled(tool):
 def test_a_slow_reader_holds_the_generator_back(tool):
     with tool.socket(max_queue=1, close_timeout=0) as mux:
         open_stream(mux, "tool/count", to=100_000, size=100_000)
-        time.sleep(1)
-        assert 0 < tool.call("tool/state")["yielded"] < 500
+        assert plateau(lambda: tool.call("tool/state")["yielded"]) < 500
+        assert open_generators(tool) == 1
 
 
 @pytest.mark.parametrize(

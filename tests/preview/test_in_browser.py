@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from hostlatch.preview.runtime import OFFICIAL_URL
 from tests.support.gates import SECRET_TEXT, KnownGate
-from tests.support.processes import APPS, ROOT, cli, eventually
+from tests.support.processes import APPS, ROOT, cli, eventually, plateau
 from tests.support.servers import serving
 
 pytestmark = pytest.mark.slow
@@ -87,8 +87,7 @@ def test_the_ui_and_every_carrier_work_with_no_network(page, site):
     eventually(lambda: run("return call('tool/state')")["open"] == 0)
     before = run("return call('tool/state')")["yielded"]
     run("window.reader = (await fetch('api/files/lines?to=1000000')).body.getReader()")
-    page.wait_for_timeout(300)
-    assert run("return call('tool/state')")["yielded"] - before < 100
+    assert plateau(lambda: run("return call('tool/state')")["yielded"] - before) < 100
     run("await reader.cancel()")
     eventually(lambda: run("return call('tool/state')")["open"] == 0)
 

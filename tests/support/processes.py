@@ -44,6 +44,13 @@ def eventually(condition, seconds=15):
     return result
 
 
+def plateau(count):
+    """Return a growing count once it has begun and then stands still."""
+    counts = [0]
+    eventually(lambda: counts.append(count()) or 0 < counts[-2] == counts[-1])
+    return counts[-1]
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
