@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import os
+import random
 import re
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import sys
 import sysconfig
 import threading
 import time
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -52,8 +54,14 @@ def plateau(count):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Neither the kernel nor another test worker hands these out, so it stays free until used."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    while True:
+        port = random.SystemRandom().randrange(11000 + worker, 32000, workers)
+        with suppress(OSError), socket.socket() as trial:
+            trial.bind(("127.0.0.1", port))
+            return port
 
 
 def accepts(port, address="127.0.0.1"):
