@@ -5,7 +5,6 @@ Unlike ThreadPoolExecutor's, they never let a handler that is stuck hold up the 
 
 import asyncio
 import contextvars
-import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -14,7 +13,8 @@ from functools import partial
 from queue import SimpleQueue
 from typing import ParamSpec, TypeVar
 
-HAS_THREADS = sys.platform != "emscripten"  # Pyodide has none.
+from hostlatch.system import HAS_THREADS
+
 MAX_THREADS = 256
 
 P = ParamSpec("P")

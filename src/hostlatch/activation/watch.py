@@ -1,11 +1,11 @@
 """A gate's one thread."""
 
-import sys
 import threading
 import weakref
 from collections.abc import Callable
 
 from hostlatch.activation.revocations import LOOK_EVERY_SECONDS
+from hostlatch.system import HAS_THREADS
 
 
 class Watch:
@@ -18,7 +18,7 @@ class Watch:
         self._thread: threading.Thread | None = None
 
     def start(self) -> None:
-        if sys.platform != "emscripten":  # Pyodide has no threads.
+        if HAS_THREADS:
             with self._starting:
                 if self._thread is None or not self._thread.is_alive():
                     self._stopped.clear()

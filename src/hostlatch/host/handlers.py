@@ -10,7 +10,8 @@ from typing import Any, get_args
 from hostlatch.errors import HostlatchError
 from hostlatch.host.remote import type_hints
 from hostlatch.host.values import holds_dataclass, with_defaults
-from hostlatch.threads import HAS_THREADS, in_thread
+from hostlatch.system import HAS_THREADS
+from hostlatch.threads import in_thread
 
 Function = Callable[..., Any]
 Items = AsyncGenerator[Any, None]

@@ -3,3 +3,4 @@
 import sys
 
 IS_WINDOWS = sys.platform == "win32"
+HAS_THREADS = sys.platform != "emscripten"  # Pyodide has none.
