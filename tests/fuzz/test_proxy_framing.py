@@ -9,7 +9,7 @@ import pytest
 from websockets.frames import Close, Frame, Opcode
 from websockets.protocol import Protocol, Side
 
-from hostlatch.server.cycle import format_head
+from hostlatch.server.heads import format_head
 from hostlatch.wrap.proxy import frames
 from hostlatch.wrap.proxy.replies import BadReplyError, ReplyParser
 
@@ -57,7 +57,9 @@ def read(pieces):
     parser, body, pieces = ReplyParser("GET"), b"", [*pieces, b""]
     while not parser.is_complete:
         body += parser.feed(pieces.pop(0))
-    return parser.status, parser.headers, body, parser.is_reusable and not any(pieces)
+    length = [] if parser.length is None else [(b"content-length", b"%d" % parser.length)]
+    headers = [*parser.head.headers, *length]
+    return parser.head.status, headers, body, parser.is_reusable and not any(pieces)
 
 
 def read_or_refuse(pieces):

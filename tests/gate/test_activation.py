@@ -16,7 +16,6 @@ from tests.support.gates import (
     RECORD,
     SECRET,
     SECRET_TEXT,
-    HostPaths,
     KnownGate,
     ask,
     cookie,
@@ -152,12 +151,14 @@ def test_a_worker_lands_and_advises_as_its_parent_does(home):
 def test_other_rules_can_be_tried_without_taking_effect():
     gate = KnownGate()
     fields = [(b"host", OWN.encode()), (b"cookie", cookie().encode())]
-    request, paths = Request("GET", "/", None, b"", headers_by_name(fields), "owner"), HostPaths()
-    assert not gate.would_admit(request, paths, Rules(cookie_max_age_days=0.5))
-    assert gate.would_admit(request, paths, Rules(cookie_max_age_days=1))
-    assert gate.would_admit(request, paths)
-    with_token = Request("GET", "/", None, b"token=old", request.headers, "owner")
-    assert not gate.would_admit(with_token, paths, Rules())
+    request = Request("POST", "/api/x", None, b"token=old", headers_by_name(fields), "owner")
+    assert not gate.is_signed_in(request, Rules(cookie_max_age_days=0.5))
+    assert gate.is_signed_in(request, Rules(cookie_max_age_days=1))
+    assert gate.is_signed_in(request)
+    with_token_alone = Request(
+        "GET", "/", None, f"token={gate.token}".encode(), headers_by_name(fields[:1]), "owner"
+    )
+    assert not gate.is_signed_in(with_token_alone)
 
 
 def test_one_known_token_does_not_unseal_the_next(home):

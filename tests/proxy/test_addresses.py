@@ -112,6 +112,17 @@ def test_the_closed_address_in_a_header_becomes_the_browsers(proxy_to, name, sen
     assert proxy.ask().headers[name] == filled(expected or sent)
 
 
+def test_the_same_headers_are_translated_for_each_of_the_browsers_addresses(proxy_to):
+    def answer(connection, head):
+        connection.sendall(reply(302, b"Location: http://localhost:%d/a" % proxy.tool.port))
+
+    proxy = proxy_to(answer)
+    for name in ("127.0.0.1", "localhost", "127.0.0.1"):
+        proxy.sign_in_at(name)
+        assert proxy.ask().headers["location"] == f"http://{name}:{proxy.port}/a"
+        assert names_seen(proxy) == {f"{name}:{proxy.port}"}
+
+
 @pytest.mark.parametrize(
     ("sent", "answer"),
     [

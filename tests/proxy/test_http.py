@@ -1,3 +1,4 @@
+import re
 import socket
 import struct
 import threading
@@ -85,6 +86,46 @@ def test_a_refusal_of_an_unread_upload_arrives(proxy_to, closes):
         assert (reply.status, reply.body) == (413, b"big")
 
 
+def test_an_upload_that_was_refused_is_never_read_as_a_request(proxy_to, monkeypatch):
+    monkeypatch.setattr("hostlatch.wrap.proxy.pool.KEEP_SECONDS", 60)
+    refusal = b"HTTP/1.1 413 No\r\nContent-Length: 0\r\n\r\n"
+    proxy = proxy_to(lambda to, _: to.sendall(refusal) or read_to_end(to))
+    for _ in range(2):
+        assert proxy.ask("POST /", "Content-Length: 4", body=b"junk").status == 413
+    assert len(proxy.tool.accepted) == 2
+
+
+def test_a_client_that_asks_before_it_uploads_is_told(proxy_to):
+    proxy = proxy_to(lambda to, _: read_until(to, b"hi") and to.sendall(OK))
+    headers = ("Expect: 100-continue", "Content-Length: 2")
+    client = proxy.connect(proxy.head("PUT /", *headers))
+    assert read_until(client, b"\r\n\r\n") == b"HTTP/1.1 100 Continue\r\n\r\n"
+    client.sendall(b"hi")
+    assert read_reply(client).body == b"ok"
+    assert b"expect" not in proxy.tool.heads[0]
+    refused = proxy.connect(proxy.head("PUT /", *headers, signed_in=False))
+    assert read_to_end(refused).startswith(b"HTTP/1.1 401")
+
+
+def test_each_request_of_a_pipeline_is_checked_and_answered_in_turn(proxy_to):
+    proxy = proxy_to(OK)
+    pair = proxy.head() + proxy.head("GET /closed", signed_in=False)
+    client = proxy.connect(pair * 30)
+    client.shutdown(socket.SHUT_WR)
+    assert re.findall(rb"HTTP/1.1 (\d+)", read_to_end(client)) == [b"200", b"401"] * 30
+    assert [head[:6] for head in proxy.tool.heads] == [b"GET / "] * 30
+
+
+def test_a_fault_in_one_request_spares_the_others(proxy_to, monkeypatch, caplog):
+    proxy = proxy_to(OK)
+    for step in ("request_head", "returned_head", "request_head"):
+        with monkeypatch.context() as patch:
+            patch.setattr(f"hostlatch.wrap.proxy.relay.{step}", lambda *_: 1 / 0)
+            assert proxy.ask().status == 500
+        assert proxy.ask().body == b"ok"
+    assert caplog.text.count("ZeroDivisionError") == 3
+
+
 @pytest.mark.parametrize(
     ("reply", "is_reused"),
     [
@@ -109,6 +150,12 @@ def test_an_odd_reply_is_read_as_a_browser_reads_it(proxy_to, monkeypatch, reply
     assert len(proxy.tool.accepted) == (1 if is_reused else 2)
 
 
+@pytest.mark.parametrize("length", [b"1 0", b"1\t0", b"+1", b"-1", b"", b"1" * 20])
+def test_a_length_that_is_no_number_counts_for_nothing(proxy_to, length):
+    reply = b"HTTP/1.1 200 OK\r\nContent-Length: %s\r\n\r\nup to the very end" % length
+    assert proxy_to(lambda to, _: to.sendall(reply) or True).ask().body == b"up to the very end"
+
+
 def test_a_reply_keeps_its_headers(proxy_to):
     fields = b"".join(b"x-%d: caf\xe9\r\n" % number for number in range(140)) + b"date: its own\r\n"
     hop = b"Connection: x-hop\r\nX-Hop: 1\r\nKeep-Alive: timeout=5\r\n"
@@ -124,6 +171,7 @@ def test_a_reply_keeps_its_headers(proxy_to):
         b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 3\r\n\r\nok!",
         b"HTTP/1.1 200 OK\r\nX: " + b"x" * 300_000,
         b"HTTP/1.1 101 Switching\r\nUpgrade: websocket\r\n\r\n",
+        b"HTTP/1.1 200 OK\r\nContent-Length: 2\0\r\n\r\nok",
         b"SSH-2.0-OpenSSH\r\n",
     ],
     ids=lambda reply: reply[:24],

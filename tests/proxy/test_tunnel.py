@@ -3,12 +3,12 @@ import hashlib
 import queue
 import re
 import threading
+from contextlib import suppress
 
 import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
-from hostlatch.credentials.signing import RECORD_KEY
 from tests.support.embedded import UPGRADE, read_to_end, read_until
 from tests.support.processes import eventually
 
@@ -54,8 +54,7 @@ def test_an_ended_login_closes_with_1008_even_within_a_frame(proxy_to, arrived):
     proxy = proxy_to(lambda to, head: accept(to, head, frames))
     socket = proxy.websocket()
     assert socket.recv(20) == "hi"
-    proxy.gate.credentials.update_record(RECORD_KEY, lambda _: None)
-    proxy.gate.reload()
+    proxy.end_logins()
     assert close_code(socket) == 1008
     eventually(lambda: proxy.tool.accepted[0].fileno() == -1)
 
@@ -76,6 +75,34 @@ def test_the_clients_last_bytes_reach_the_tool(proxy_to):
         read_until(client, b"\r\n\r\n")
         client.sendall(frames)
     assert heard.get(timeout=20) == frames
+
+
+def test_bytes_behind_a_handshake_reach_the_tool_only_once_it_accepts(proxy_to):
+    heard = queue.Queue()
+
+    def answer(connection, head):
+        if b"/yes" in head:
+            accept(connection, head)
+            heard.put(read_until(connection, b"\r\n\r\n"))
+        else:
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+            heard.put(read_to_end(connection))
+
+    proxy = proxy_to(answer)
+    early = b"GET /unchecked HTTP/1.1\r\n\r\n"
+    for path, expected in [("/no", b""), ("/yes", early)]:
+        proxy.connect(proxy.head(f"GET {path}", *UPGRADE) + early)
+        assert heard.get(timeout=20) == expected
+
+
+def test_no_frame_reaches_the_tool_after_the_login_has_ended(proxy_to):
+    heard = queue.Queue()
+    proxy = proxy_to(lambda to, head: accept(to, head) or heard.put(read_to_end(to)))
+    socket = proxy.websocket()
+    proxy.end_logins()
+    with suppress(ConnectionClosed):
+        socket.send("too late")
+    assert (close_code(socket), heard.get(timeout=20)) == (1008, b"")
 
 
 def test_a_refused_handshake_is_relayed(proxy_to):

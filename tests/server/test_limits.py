@@ -9,7 +9,6 @@ import httpx
 import psutil
 import pytest
 
-from hostlatch.asgi.adapter import is_signed_in
 from hostlatch.server import limits
 from tests.apps.bare_asgi import body, echo, length, sending, start
 from tests.support.embedded import UPGRADE, read_reply, read_to_end
@@ -24,7 +23,7 @@ def survivors_after(server, seconds):
     async def wind_on():
         for _ in range(seconds):
             for connection in list(server.server.server_state.connections):
-                connection.tick(lambda scope: is_signed_in(server.gate, scope))
+                connection.tick(server.gate.is_signed_in)
             await asyncio.sleep(0)
         await asyncio.sleep(0)
         return server.connection_count
@@ -60,6 +59,21 @@ def test_a_pipeline_is_limited_in_depth(serve):
     with suppress(ConnectionError):
         received = read_to_end(server.connect(server.head() * 200 + last))
     assert received.count(b"200 OK") < 200
+
+
+def test_replies_do_not_pile_up_for_a_client_that_does_not_read(serve):
+    started = []
+
+    async def counting(scope, receive, send):
+        started.append(scope["path"])
+        await sending(start(200, length(1 << 20)), body(bytes(1 << 20)))(scope, receive, send)
+
+    server = serve(counting)
+    client = server.connect(server.head() * 59 + server.head("GET /", "Connection: close"))
+    wait_until_stalled(server)
+    assert survivors_after(server, 2) == 1
+    assert len(started) < 30
+    assert read_to_end(client).count(b"200 OK") == 60
 
 
 def test_a_connection_that_waits_for_a_stranger_is_cut(serve):

@@ -10,6 +10,7 @@ from websockets.sync.client import connect
 
 from hostlatch import Gate
 from hostlatch.credentials import MemoryCredentials
+from hostlatch.credentials.signing import RECORD_KEY
 from hostlatch.system.network import listening_socket, new_event_loop
 from tests.support.contract import HANDSHAKE, raw_request
 
@@ -24,16 +25,19 @@ class Embedded:
         self.server = create_server(self.gate)
         self._listener = listening_socket("127.0.0.1", 0)
         self.port = self._listener.getsockname()[1]
-        self.authority = f"127.0.0.1:{self.port}"
         self._clients = ExitStack()
         self._thread = threading.Thread(target=self._run, args=[new_loop], daemon=True)
 
     def __enter__(self):
         self._thread.start()
+        self.sign_in_at("127.0.0.1")
+        return self
+
+    def sign_in_at(self, hostname):
+        self.authority = f"{hostname}:{self.port}"
         target = f"/?token={self.gate.token}"
         exchange = raw_request(self.port, "GET", target, [("Host", self.authority)])
         self.cookie = exchange.headers["set-cookie"].partition(";")[0]
-        return self
 
     def __exit__(self, *_):
         self._clients.close()
@@ -53,6 +57,10 @@ class Embedded:
     @property
     def connection_count(self):
         return len(self.server.server_state.connections)
+
+    def end_logins(self):
+        self.gate.credentials.update_record(RECORD_KEY, lambda _: None)
+        self.gate.reload()
 
     def head(self, line="GET /", *headers, version="1.1", signed_in=True):
         cookie = [f"Cookie: {self.cookie}"] if signed_in else []

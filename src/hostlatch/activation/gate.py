@@ -15,7 +15,7 @@ from hostlatch.activation.revocations import TRUSTED_FOR_SECONDS, Revocations
 from hostlatch.activation.watch import Watch
 from hostlatch.credentials import CredentialProvider
 from hostlatch.gate.grant import Grant
-from hostlatch.gate.paths import Paths
+from hostlatch.gate.paths import Paths, PublicPaths
 from hostlatch.gate.policy import Policy
 from hostlatch.gate.replies import Distrusted, Replies, SignedIn
 from hostlatch.gate.request import Request
@@ -134,13 +134,14 @@ class Gate:
             self._complaints.log(verdict.cause)
         return verdict
 
-    def would_admit(self, request: Request, paths: Paths, rules: Rules | None = None) -> bool:
-        """Ask without logging or signing in. With `rules`, ask as if they were in force."""
+    def is_signed_in(self, request: Request, rules: Rules | None = None) -> bool:
+        """Whether `request` has a valid login, whatever it asks for. With `rules`, under those."""
+        plain = Request("GET", "/", None, b"", request.headers, request.user)
         now = self._clock()
         policy = self._policy_at(now)
         if rules is not None:
             policy = Policy(policy.signer, policy.token, rules, policy.replies)
-        return isinstance(policy.check(request, paths, now), Grant)
+        return isinstance(policy.check(plain, PublicPaths(()), now), Grant)
 
     def upholds(self, grant: Grant) -> bool:
         """Whether the login behind `grant` still holds at this moment."""

@@ -8,7 +8,6 @@ from hostlatch.asgi.peer import user_of
 from hostlatch.asgi.tenancy import Tenancy
 from hostlatch.gate.paths import Paths, PublicPaths
 from hostlatch.gate.request import WEBSOCKET, Request, headers_by_name
-from hostlatch.gate.rules import Rules
 from hostlatch.messages.asgi import App, Receive, Scope, Send, send_reply
 from hostlatch.messages.http import Reply
 from hostlatch.outermost import keep_outermost
@@ -16,8 +15,6 @@ from hostlatch.redaction import hide_tokens_in_server_logs
 
 # Frameworks each type the three arguments in their own way.
 AnyApp = Callable[[Any, Any, Any], Awaitable[None]]
-
-_NOTHING_PUBLIC = PublicPaths(())
 
 
 def protect(app: AnyApp, gate: Gate, *, public: Iterable[str] = ()) -> AnyApp:
@@ -32,7 +29,7 @@ def guard(app: App, gate: Gate, paths: Paths) -> App:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await app(scope, receive, send)
-        verdict = gate.check(_request_of(scope), paths)
+        verdict = gate.check(request_of(scope), paths)
         if isinstance(verdict, Reply):
             scope["query_string"] = b""  # Servers log it, and it may hold the token.
             return await send_reply(scope, send, verdict)
@@ -51,14 +48,7 @@ def guard(app: App, gate: Gate, paths: Paths) -> App:
     return guarded
 
 
-def is_signed_in(gate: Gate, scope: Scope, rules: Rules | None = None) -> bool:
-    """Whether the request of `scope` has a valid login, whatever it asks for."""
-    asked = _request_of(scope)
-    plain = Request("GET", "/", None, b"", asked.headers, asked.user)
-    return gate.would_admit(plain, _NOTHING_PUBLIC, rules)
-
-
-def _request_of(scope: Scope) -> Request:
+def request_of(scope: Scope) -> Request:
     if scope["type"] == "http":
         method = scope["method"]
     elif scope["type"] == "websocket":

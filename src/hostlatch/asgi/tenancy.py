@@ -14,9 +14,8 @@ from hostlatch.activation import Gate
 from hostlatch.activation.leases import CLOSE_CODE, CLOSE_REASON, GRACE_SECONDS
 from hostlatch.gate.grant import Grant
 from hostlatch.gate.replies import UNAUTHORIZED
-from hostlatch.gate.request import headers_by_name
 from hostlatch.messages.asgi import Message, Receive, Scope, Send, send_reply
-from hostlatch.messages.http import Header
+from hostlatch.messages.http import Header, is_event_stream
 
 # A server takes one piece whole, however slow the client, and it cannot be called back.
 MAX_PIECE_BYTES = 1024 * 1024
@@ -128,14 +127,9 @@ class Tenancy:
                 elif stage == "socket open":
                     await self._send({"type": "websocket.close", **_CLOSING})
                 # Any other response is left broken, so that half a download never looks whole.
-                elif _is_event_stream(self._headers):
+                elif is_event_stream(self._headers):
                     await self._send({"type": "http.response.body"})
 
     def _cancel_task(self) -> None:
         if self._stage != "finished":
             self._cancelled_task = self._task.cancel()
-
-
-def _is_event_stream(fields: Sequence[Header]) -> bool:
-    content_type = headers_by_name(fields).get(b"content-type", b"")
-    return content_type.startswith(b"text/event-stream")

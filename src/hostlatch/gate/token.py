@@ -7,7 +7,7 @@ from hostlatch import b64url
 from hostlatch.errors import HostlatchError
 
 TOKEN_BYTES = 32
-_SHAPE = re.compile(r"[A-Za-z0-9_-]{43}")
+SHAPE = r"[A-Za-z0-9_-]{43}"
 # 32 random bytes have about 30 distinct values; fewer than 16 means that someone typed them.
 _MIN_DISTINCT_BYTES = 16
 
@@ -17,7 +17,7 @@ def new_token() -> str:
 
 
 def is_token_shaped(text: str) -> bool:
-    return _SHAPE.fullmatch(text) is not None
+    return re.fullmatch(SHAPE, text) is not None
 
 
 def checked_token(token: str) -> str:

@@ -32,6 +32,14 @@ def text_reply(status: int, text: str, media_type: bytes = b"text/plain") -> Rep
     return Reply(status, headers, body)
 
 
+def is_event_stream(headers: Iterable[Header]) -> bool:
+    """Such a reply may end after any piece, and still nobody takes a part for the whole."""
+    return any(
+        name.lower() == b"content-type" and value.startswith(b"text/event-stream")
+        for name, value in headers
+    )
+
+
 def as_bytes(text: str) -> bytes:
     """Undo the Latin-1 decoding with which some servers show a request."""
     return text.encode("latin-1", "replace")

@@ -1,36 +1,19 @@
-"""One request and its reply. uvicorn runs the app and hands it the body; we frame the reply."""
+"""One request and the framing of its reply. Subclasses say who answers it."""
 
 import asyncio
-import re
-from collections.abc import Iterable
-from functools import lru_cache
-from http import HTTPStatus
-from itertools import starmap
-from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
+from uvicorn.protocols.http.flow_control import FlowControl
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from hostlatch.messages.http import Header
+from hostlatch.gate.request import Request, headers_by_name
+from hostlatch.messages.http import Reply, text_reply
+from hostlatch.server.heads import ReplyHead, RequestHead, format_headers, reply_head
+from hostlatch.server.log import logger
+
+_INTERNAL_ERROR = text_reply(500, "Internal Server Error").with_headers([(b"connection", b"close")])
 
 _MAX_UNREAD_BYTES = 64 * 1024
 _CHEAP_TO_COPY_BYTES = 128 * 1024
-_STATUS_LINES = {status: b"HTTP/1.1 %d \r\n" % status for status in range(100, 1000)} | {
-    status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus
-}
-_NO_BODY = (204, 304)
-HEADER_NAME = re.compile(rb"[\w!#$%&'*+.^`|~-]+")
-_HEADER_VALUE = re.compile(rb"[^\0\r\n]*")
-
-
-def format_head(status: int, headers: Iterable[Header]) -> bytes:
-    return b"".join([_STATUS_LINES[status], *starmap(_header_line, headers), b"\r\n"])
-
-
-@lru_cache(256)
-def _header_line(name: bytes, value: bytes) -> bytes:
-    if not (HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(value)):
-        raise RuntimeError(f"The reply's header {name!r} has an invalid name or value.")
-    return b"%s: %s\r\n" % (name, value)
 
 
 def as_chunks(body: bytes, *, more: bool) -> tuple[bytes, ...]:
@@ -49,108 +32,136 @@ def write_pieces(transport: asyncio.WriteTransport, pieces: tuple[bytes, ...]) -
     return size
 
 
-class Cycle(RequestResponseCycle):
-    """Nothing here waits for the event loop to write: the app may block it next, or exit."""
+class Cycle:
+    """Nothing here waits for the event loop to write: an app may block it next, or exit."""
 
-    scope: Any
-    request_headers: list[Header]  # As they came. The app may change those in its scope.
-    task: asyncio.Task[None]
+    more_body = True
+    response_started = response_complete = False
+    is_accepted = False  # As a WebSocket.
+    is_chunked = False
     bytes_written = 0
-    _has_body = True
+    _has_asked_for_body = False
     _bytes_left: int | None = None
-    _head = b""
+
+    def __init__(self, connection: HttpToolsProtocol, head: RequestHead, keep_alive: bool) -> None:
+        self.head = head
+        self.keep_alive = keep_alive
+        self.transport = connection.transport
+        self.body = bytearray()  # What has come and was not taken yet.
+        self._connection = connection
+        self._unsent_head = b""
+
+    @property
+    def flow(self) -> FlowControl:
+        return self._connection.flow
+
+    def request(self) -> Request:
+        head = self.head
+        fields = headers_by_name(head.headers)
+        return Request(head.method, head.path, head.raw_path, head.query, fields, head.user)
+
+    # The connection calls these.
+
+    def begin(self) -> None:
+        """Start to answer. All earlier replies have been sent."""
+        raise NotImplementedError
 
     def feed(self, data: bytes) -> None:
         self.body += data
-        self.message_event.set()
         if len(self.body) > _MAX_UNREAD_BYTES:
             self.flow.pause_reading()
+
+    def end_body(self) -> None:
+        self.more_body = False
 
     def feed_eof(self) -> bool:
         """The client sends no more. Return whether it may still be waiting for the reply."""
         self.keep_alive = False
-        is_browser = b"sec-fetch-mode" in dict(self.request_headers)  # They never half-close.
+        is_browser = b"sec-fetch-mode" in dict(self.head.headers)  # They never half-close.
         return not (self.more_body or is_browser)
 
-    def lose_client(self) -> None:
-        self.disconnected = True
-        self.message_event.set()
+    def client_caught_up(self) -> None:
+        """All that was written has left our buffer."""
+
+    def release(self) -> None:
+        """Nothing more will be sent: the reply is whole or cut off, or the client has gone."""
 
     def shutdown(self) -> None:
         self.keep_alive = False
 
-    async def send(self, message: Any) -> None:
-        if self.flow.write_paused:
-            await self.flow.drain()
-        kind = message["type"]
-        if self.transport.is_closing() and not self.response_complete:
-            self.lose_client()
-            await asyncio.sleep(0)  # Or a stream that never waits would hold the loop for ever.
-        elif kind == "http.response.start" and not self.response_started:
-            self._start_reply(message["status"], message.get("headers", ()))
-        elif kind == "http.response.body" and self.response_started and not self.response_complete:
-            self._send_body(message.get("body", b""), message.get("more_body", False))
-        else:
-            raise RuntimeError(f"The ASGI message {kind!r} is out of place.")
+    # Whoever answers calls these.
 
-    def write(self, *pieces: bytes) -> None:
-        self.bytes_written += write_pieces(self.transport, pieces)
+    def ask_for_body(self) -> None:
+        head = self.head
+        is_due = not (self._has_asked_for_body or self.response_started)
+        if head.expects_continue and is_due and head.version == "1.1":
+            self.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        self._has_asked_for_body = True
+        self.flow.resume_reading()
 
-    def release_head(self) -> None:
-        """For when no body comes after all. A browser that gets no byte repeats its request."""
-        if self._head and not self.transport.is_closing():
-            self.write(self._head)
+    def take_body(self) -> bytes:
+        body, self.body = bytes(self.body), bytearray()
+        return body
 
-    def finish(self) -> None:
-        self.response_complete = True
-        self.message_event.set()
-        self.on_response()
-
-    def _start_reply(self, status: int, app_headers: Iterable[Header]) -> None:
-        if self.waiting_for_100_continue and self.more_body:
-            self.keep_alive = False  # We cannot know whether the body will still come.
-        self.waiting_for_100_continue = False
-        headers = []
-        length = None
-        date = self.default_headers
-        for name, value in app_headers:
-            match name.lower():
-                case b"content-length":
-                    length = int(value)
-                case b"date":
-                    date = []
-                case b"connection" if b"close" in value.lower():
-                    self.keep_alive = False
-                    continue
-                case b"transfer-encoding" if value.lower() == b"chunked":
-                    continue
-            headers.append((name, value))
-        headers += date
-        has_body = status not in _NO_BODY and self.scope["method"] != "HEAD"
+    def start_reply(self, reply: ReplyHead, length: int | None) -> None:
+        head = self.head
+        # A client that was not asked for its body may or may not send it.
+        is_in_doubt = head.expects_continue and self.more_body and not self._has_asked_for_body
+        if reply.closes or is_in_doubt:
+            self.keep_alive = False
+        self._has_body = has_body = reply.allows_body and head.method != "HEAD"
+        lines = reply.lines
+        if not reply.has_date:
+            lines += format_headers(self._connection.server_state.default_headers)
+        if length is not None:
+            self._bytes_left = length
+            if not reply.has_length:
+                lines += b"content-length: %d\r\n" % length
         # For HTTP/1.0, which knows no chunks, the end of the connection ends the body.
-        is_chunked = has_body and length is None and self.scope["http_version"] == "1.1"
-        if is_chunked:
-            headers.append((b"transfer-encoding", b"chunked"))
-        if not self.keep_alive:
-            headers.append((b"connection", b"close"))
-        head = format_head(status, headers)
-
+        elif has_body and head.version == "1.1":
+            self.is_chunked = True
+            lines += b"transfer-encoding: chunked\r\n"
+        lines += b"\r\n" if self.keep_alive else b"connection: close\r\n\r\n"
         self.response_started = True
-        self._has_body, self._bytes_left, self.chunked_encoding = has_body, length, is_chunked
         if has_body and length:
-            self._head = head  # ASGI lets it wait for the body, which saves a system call.
+            self._unsent_head = lines  # It waits for the body, which saves a system call.
         else:
-            self.write(head)
+            self.write(lines)
 
-    def _send_body(self, body: bytes, more: bool) -> None:
-        if self.chunked_encoding:
+    def send_body(self, body: bytes, more: bool) -> None:
+        if self.is_chunked:
             self.write(*as_chunks(body, more=more))
         elif self._has_body:
             if self._bytes_left is not None:
                 self._bytes_left -= len(body)
                 if self._bytes_left < 0 or (self._bytes_left > 0 and not more):
                     raise RuntimeError("The reply's body does not match its Content-Length.")
-            head, self._head = self._head, b""
-            self.write(head, body)
+            self.write(self._unsent_head, body)
+            self._unsent_head = b""
         if not more:
             self.finish()
+
+    def end_with(self, reply: Reply) -> None:
+        """If another reply has begun, cut the client off, so that a part never looks whole."""
+        if not self.response_started:
+            self.start_reply(*reply_head(reply.status, reply.headers))
+            self.send_body(reply.body, False)
+        elif not self.response_complete:
+            self.write(self._unsent_head)  # A browser that gets no byte repeats its request.
+            self.transport.close()
+            self.release()
+
+    def give_up(self, error: BaseException | None) -> None:
+        """End a request that its answerer has left. That is worth a log line only with `error`."""
+        if error is not None:
+            logger.error("hostlatch: a request ended with an exception.", exc_info=error)
+        self.end_with(_INTERNAL_ERROR)
+
+    def write(self, *pieces: bytes) -> None:
+        if not self.transport.is_closing():
+            self.bytes_written += write_pieces(self.transport, pieces)
+
+    def finish(self) -> None:
+        self.response_complete = True
+        self.release()
+        self._connection.on_response_complete()

@@ -3,7 +3,7 @@
 import inspect
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from hostlatch.errors import HostlatchError
 
@@ -21,13 +21,6 @@ HOOKS: dict[type, dict[str, str]] = {
         "pause_writing": "",
         "resume_writing": "",
         "shutdown": "",
-    },
-    RequestResponseCycle: {
-        "__init__": "scope transport flow logger access_logger access_log default_headers "
-        "message_event expect_100_continue keep_alive on_response",
-        "run_asgi": "app",
-        "receive": "",
-        "send": "message",
     },
 }
 

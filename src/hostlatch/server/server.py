@@ -5,7 +5,6 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 from typing import Any, ClassVar, cast
 
@@ -14,7 +13,6 @@ from uvicorn.lifespan.on import LifespanOn
 
 from hostlatch import threads
 from hostlatch.activation import Gate
-from hostlatch.asgi.adapter import is_signed_in
 from hostlatch.errors import HostlatchError
 from hostlatch.messages.asgi import App
 from hostlatch.server import limits
@@ -41,7 +39,7 @@ class Server(uvicorn.Server):
         app: App,
         gate: Gate,
         max_message_bytes: int = limits.MAX_MESSAGE_BYTES,
-        connection_class: type[TimedConnection] = TimedConnection,
+        connect: Callable[..., TimedConnection] = TimedConnection,
     ) -> None:
         require_uvicorn_hooks()
         config = uvicorn.Config(
@@ -58,10 +56,10 @@ class Server(uvicorn.Server):
         super().__init__(config)
         self.ready = asyncio.Event()
         self._stopping = asyncio.Event()
-        self._connection_class = connection_class
+        self._create_connection = connect
         self._has_been_full = False
         self._connections = cast(set[TimedConnection], self.server_state.connections)
-        self._is_signed_in = partial(is_signed_in, gate)
+        self._is_signed_in = gate.is_signed_in
 
     def stop(self) -> None:
         """Call this in the server's loop. `serve` then returns."""
@@ -118,7 +116,7 @@ class Server(uvicorn.Server):
             self._drop(connection)
 
     def _connect(self, **arguments: Any) -> TimedConnection:
-        connection = self._connection_class(**arguments)
+        connection = self._create_connection(**arguments)
         connection.on_open = self._make_room_for
         return connection
 

@@ -4,12 +4,11 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from hostlatch.messages.asgi import Scope
+from hostlatch.gate.request import Request
 from hostlatch.messages.http import OWNER
 from hostlatch.server import limits
 from hostlatch.server.connection import Connection
 from hostlatch.server.cycle import Cycle
-from hostlatch.server.upgrade import Upgrade
 from hostlatch.system.peers import find_peer
 
 
@@ -25,7 +24,7 @@ class TimedConnection(Connection):
         self._opened_at = time.monotonic()
         self.on_open(self)
 
-    def tick(self, is_signed_in: Callable[[Scope], bool]) -> None:
+    def tick(self, is_signed_in: Callable[[Request], bool]) -> None:
         unsent = self.transport.get_write_buffer_size()
         delivered = (self.answering.bytes_written if self.answering else 0) - unsent
         progress = (self.cycle, self.answering, delivered)
@@ -38,19 +37,19 @@ class TimedConnection(Connection):
         """When there is no room, the connections with the lowest claims go first."""
         return self._is_busy(), self._user == OWNER, -self._idle_seconds, self._opened_at
 
-    def is_in_use(self, is_signed_in: Callable[[Scope], bool]) -> bool:
+    def is_in_use(self, is_signed_in: Callable[[Request], bool]) -> bool:
         """Whether a user who signed in is waiting for it. They may pause as long as they like."""
         if not self._is_busy() or self.cycle is None:
             return False
         cycle = self.answering or self.cycle
-        if isinstance(cycle, Upgrade) and cycle.is_accepted:
+        if cycle.is_accepted:
             return not cycle.response_complete
-        return is_signed_in({**cycle.scope, "headers": cycle.request_headers})
+        return is_signed_in(cycle.request())
 
     def _is_busy(self) -> bool:
-        return self.answering is not None or self.transport.get_write_buffer_size() > 0
+        return self.owes_reply() or self.transport.get_write_buffer_size() > 0
 
-    def _has_waited_too_long(self, unsent: int, is_signed_in: Callable[[Scope], bool]) -> bool:
+    def _has_waited_too_long(self, unsent: int, is_signed_in: Callable[[Request], bool]) -> bool:
         idle = self._idle_seconds
         is_deaf = self._is_half_closed or self.flow.read_paused  # We would not hear it leave.
         if is_deaf and idle > limits.SUSPECT_SECONDS and self._has_left():

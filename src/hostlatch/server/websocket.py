@@ -1,16 +1,21 @@
 """A WebSocket as ASGI apps know it: whole messages. The websockets package does the framing."""
 
+import asyncio
 from collections import deque
+from contextvars import Context
 from typing import Any
 
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from websockets.frames import Opcode
 from websockets.protocol import Protocol, Side, State
 from websockets.utils import accept_key
 
-from hostlatch.messages.asgi import Message
+from hostlatch.messages.asgi import Message, Scope
 from hostlatch.messages.http import Header
+from hostlatch.server.app_cycle import AppCycle
+from hostlatch.server.heads import RequestHead
 from hostlatch.server.log import logger
-from hostlatch.server.upgrade import NO_CLOSE_FRAME, Upgrade
+from hostlatch.server.upgrade import INTERNAL_ERROR, NO_CLOSE_FRAME, NORMAL_CLOSURE, Upgrade
 
 # While the app is busy we read on up to here, so that the client's pings are still answered.
 _MAX_UNREAD_BYTES = 1024 * 1024
@@ -19,26 +24,35 @@ _DATA = (Opcode.TEXT, Opcode.BINARY, Opcode.CONT)
 _INVALID_TEXT = 1007
 
 
-class WebSocket(Upgrade):
+class SocketClosedError(ConnectionError):
+    """Raised by `send` on a WebSocket that has closed, as ASGI asks."""
+
+
+class WebSocket(Upgrade, AppCycle):
     """It sends no pings: a slow link or a busy peer is no reason to close."""
 
-    def __init__(self, max_message_bytes: int, **cycle: Any) -> None:
-        super().__init__(**cycle)
-        headers = dict(self.scope["headers"])
+    def __init__(self, connection: HttpToolsProtocol, head: RequestHead, context: Context) -> None:
+        super().__init__(connection, head, False, context)
+        headers = dict(head.headers)
         if headers.get(b"sec-websocket-version") != b"13" or b"sec-websocket-key" not in headers:
             raise ValueError("not a WebSocket handshake")
         self._key = headers[b"sec-websocket-key"].decode()
-        self._frames = Protocol(Side.SERVER, max_size=max_message_bytes, logger=logger)
+        self._frames = Protocol(Side.SERVER, max_size=connection.config.ws_max_size, logger=logger)
+        self._has_greeted = False
         self._is_text = False
         self._fragments = bytearray()
         self._unread: deque[tuple[Message, int]] = deque()
         self._unread_bytes = 0
 
-    def accepting_headers(self, accept: Message) -> list[Header]:
-        headers = [(b"sec-websocket-accept", accept_key(self._key).encode())]
-        if subprotocol := accept.get("subprotocol"):
-            headers.append((b"sec-websocket-protocol", subprotocol.encode()))
-        return [*headers, *(accept.get("headers") or ())]
+    def scope(self) -> Scope:
+        offered = self.request().headers.get(b"sec-websocket-protocol", b"")
+        return {
+            **super().scope(),
+            "type": "websocket",
+            "scheme": "ws",
+            "subprotocols": offered.decode("latin-1").replace(",", " ").split(),
+            "extensions": {"websocket.http.response": {}},
+        }
 
     def feed(self, data: bytes) -> None:
         if not self.is_accepted:  # A client must wait for the handshake's reply.
@@ -56,28 +70,67 @@ class WebSocket(Upgrade):
         elif self._unread_bytes > _MAX_UNREAD_BYTES:
             self.flow.pause_reading()
 
-    async def next_message(self) -> Message:
+    async def receive(self) -> Message:
+        if not self._has_greeted:
+            self._has_greeted = True
+            return {"type": "websocket.connect"}
         while not self._unread:
-            if self.response_complete or self.disconnected:
+            if self.is_over:
                 close = self._frames.close_rcvd or self._frames.close_sent
                 code, reason = (close.code, close.reason) if close else (NO_CLOSE_FRAME, "")
                 return {"type": "websocket.disconnect", "code": int(code), "reason": reason}
             self.flow.resume_reading()
-            self.message_event.clear()
-            await self.message_event.wait()
+            self.news.clear()
+            await self.news.wait()
         message, size = self._unread.popleft()
         self._unread_bytes -= size
         return message
 
-    def write_message(self, message: Message) -> None:
+    async def send(self, message: Message) -> None:
+        kind = message["type"]
+        if kind == "websocket.close" and self.response_started:
+            self.close(message.get("code", NORMAL_CLOSURE), message.get("reason") or "")
+        elif kind == "websocket.close":
+            await super().send({"type": "http.response.start", "status": 403})
+            await super().send({"type": "http.response.body"})
+        elif kind == "websocket.accept" and not self.response_started:
+            await self._until_writable()
+            self.accept(self._accepting_headers(message))
+        elif kind == "websocket.send" and self.is_accepted:
+            await self._until_writable()
+            self._write_message(message)
+        else:
+            await super().send({**message, "type": kind.removeprefix("websocket.")})
+
+    def app_ended(self, error: BaseException | None) -> None:
+        self.close(NORMAL_CLOSURE if error is None else INTERNAL_ERROR)
+        if isinstance(error, SocketClosedError):
+            self.release()
+            error = None
+        super().app_ended(error)
+
+    def write_close(self, code: int, reason: str) -> None:
+        self._frames.send_close(code, reason)
+        self._flush()
+
+    async def _until_writable(self) -> None:
+        if self.flow.write_paused:
+            await self.flow.drain()
+        if self.response_complete or self.transport.is_closing():
+            await asyncio.sleep(0)
+            raise SocketClosedError
+
+    def _accepting_headers(self, accept: Message) -> list[Header]:
+        headers = [(b"sec-websocket-accept", accept_key(self._key).encode())]
+        if subprotocol := accept.get("subprotocol"):
+            headers.append((b"sec-websocket-protocol", subprotocol.encode()))
+        return [*headers, *(accept.get("headers") or ())]
+
+    def _write_message(self, message: Message) -> None:
         if message.get("bytes") is not None:
             self._frames.send_binary(message["bytes"])
         else:
             self._frames.send_text(message["text"].encode())
-        self._flush()
-
-    def write_close(self, code: int, reason: str) -> None:
-        self._frames.send_close(code, reason)
         self._flush()
 
     def _take(self, frame: Any) -> None:
@@ -92,7 +145,7 @@ class WebSocket(Upgrade):
             size = len(data) + _BYTES_PER_MESSAGE
             self._unread.append(({"type": "websocket.receive", **content}, size))
             self._unread_bytes += size
-            self.message_event.set()
+            self.news.set()
 
     def _flush(self) -> None:
         self.write(*self._frames.data_to_send())

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from hostlatch.activation import Gate
-from hostlatch.asgi.adapter import is_signed_in
+from hostlatch.asgi.adapter import request_of
 from hostlatch.errors import HostlatchError
 from hostlatch.gate.rules import MAX_COOKIE_DAYS, Rules
 from hostlatch.host.registry import Registry
@@ -25,10 +25,10 @@ def register(registry: Registry, gate: Gate) -> None:
             rules = settings.rules()
         except (msgspec.ValidationError, HostlatchError) as error:
             raise RemoteError("settings/rejected", str(error)) from None
-        cause = None
-        if not is_signed_in(gate, request.scope, rules):
+        cause, own = None, request_of(request.scope)
+        if not gate.is_signed_in(own, rules):
             any_lifetime = Rules(settings.trusted_hosts, MAX_COOKIE_DAYS)
-            cause = "lifetime" if is_signed_in(gate, request.scope, any_lifetime) else "host"
+            cause = "lifetime" if gate.is_signed_in(own, any_lifetime) else "host"
         return JSONResponse({"cause": cause})
 
     registry.add_route("/api/settings/lockout", lockout, ["GET"], max_body_bytes=0)

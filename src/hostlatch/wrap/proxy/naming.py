@@ -7,12 +7,13 @@ the name, and those would lead to the closed port. The tool's first page tells t
 import asyncio
 import logging
 import zlib
-from contextlib import closing, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 
 from hostlatch.messages.http import Header
-from hostlatch.wrap.proxy.pool import Pool
-from hostlatch.wrap.proxy.probe import Fetch, is_html
+from hostlatch.wrap.proxy.probe import Fetch
 from hostlatch.wrap.proxy.rewriting import OwnAddress
+from hostlatch.wrap.proxy.tool import Tool
 
 logger = logging.getLogger("hostlatch")
 
@@ -33,31 +34,31 @@ class Naming:
         self._own = own
         self._may_hint = not keep_host
 
-    async def choose(self, pool: Pool, first_page: bytes) -> None:
+    async def choose(self, tool: Tool, first_page: bytes) -> None:
         if self.keep_host:
             return
         with suppress(OSError):  # TimeoutError is one.
             async with asyncio.timeout(_CHOOSING_SECONDS):
-                target, page = await self._find_page(pool, first_page)
+                target, page = await self._find_page(tool, first_page)
                 if self._own.as_link.search(page):
-                    _, page = await _fetch_page(pool, target, _OTHER_NAME)
+                    _, page = await _fetch_page(tool, target, _OTHER_NAME)
                     self.keep_host = _OTHER_NAME in page
                     # A tool that takes the name gets it now, or would not change its links for it.
                     self._may_hint = not page
 
-    def look_at(self, path: str, headers: list[Header], piece: bytes) -> None:
+    def look_at(self, path: str, headers: Iterable[Header], piece: bytes) -> None:
         """Say, once, if the start of a page shows that the choice was wrong."""
-        if self._may_hint and is_html(fields := dict(headers)):
-            if b"content-encoding" in fields:
+        if self._may_hint:
+            if b"content-encoding" in dict(headers):
                 with suppress(zlib.error):
                     piece = zlib.decompressobj(_ZLIB_OR_GZIP).decompress(piece, _SEARCHED_BYTES)
             if self._own.as_link.search(piece, 0, _SEARCHED_BYTES):
                 self._may_hint = False
                 logger.warning(_HINT, path)
 
-    async def _find_page(self, pool: Pool, target: bytes) -> tuple[bytes, bytes]:
+    async def _find_page(self, tool: Tool, target: bytes) -> tuple[bytes, bytes]:
         for _ in range(1 + _MAX_REDIRECTS):
-            location, page = await _fetch_page(pool, target, self._own.authority)
+            location, page = await _fetch_page(tool, target, self._own.authority)
             next_target = self._own.in_header[b"location"].sub(b"", location)
             if not next_target.startswith(b"/"):
                 break
@@ -65,10 +66,10 @@ class Naming:
         return target, page
 
 
-async def _fetch_page(pool: Pool, target: bytes, host: bytes) -> tuple[bytes, bytes]:
+async def _fetch_page(tool: Tool, target: bytes, host: bytes) -> tuple[bytes, bytes]:
     """Return where the reply redirects to, and its body if it is a page. Either may be empty."""
-    with closing(await pool.connect()) as connection:
-        fetch = Fetch(connection, target, host)
-        headers = await fetch.head()
-        is_page = fetch.reply.status == 200 and is_html(headers)
-        return headers.get(b"location", b""), await fetch.body() if is_page else b""
+    with await tool.connect() as connected:
+        fetch = Fetch(connected, target, host)
+        head = await fetch.head()
+        is_page = head.status == 200 and head.is_page
+        return dict(head.headers).get(b"location", b""), await fetch.body() if is_page else b""

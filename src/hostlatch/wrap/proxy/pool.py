@@ -3,51 +3,50 @@
 import asyncio
 import errno
 import os
+import select
 import socket
+import sys
 import time
 from collections import deque
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Protocol
+
+from uvicorn.protocols.http.flow_control import FlowControl
 
 from hostlatch.server.cycle import write_pieces
+from hostlatch.wrap.proxy.batch import Batch, batched
 from hostlatch.wrap.proxy.tool import Tool
+
+if sys.platform == "win32":
+    raise ImportError("needs Linux or macOS")
 
 # Shorter than servers' own limits, so that they never close a connection as we reuse it.
 KEEP_SECONDS = 1.0
-_MAX_UNREAD_BYTES = 256 * 1024
+_READ_BYTES = 256 * 1024
+
+
+class Caller(Protocol):
+    """The request that a connection is serving."""
+
+    @property
+    def flow(self) -> FlowControl:
+        """Its client's, which is held back while the tool does not read."""
+
+    def tool_connected(self, tool: "ToolConnection") -> None: ...
+
+    def tool_sent(self, data: bytes) -> None: ...
+
+    def tool_ended(self, was_reset: bool) -> None: ...
 
 
 class ToolConnection(asyncio.Protocol):
-    def __init__(self) -> None:
-        self.has_received = False  # Since it was last taken from the pool.
-        self.idle_since: float | None = None
-        self._loop = asyncio.get_running_loop()
-        self._unread: deque[bytes] = deque()
-        self._unread_bytes = 0
-        self._has_ended = False
-        self._was_reset = False
-        self._arrival: asyncio.Future[None] | None = None
-        self._writable = asyncio.Event()
-        self._writable.set()
+    def __init__(self, caller: Caller, batch: Batch) -> None:
+        self.caller: Caller | None = caller
+        self._batch = batch
+        self._unread = b""
+        self.idle_since = 0.0
+        self._is_paused = self._was_reset = False
         self._spare: int | None = None
-
-    @classmethod
-    async def over(cls, connected: socket.socket) -> Self:
-        _, connection = await asyncio.get_running_loop().create_connection(cls, sock=connected)
-        return connection
-
-    async def read(self) -> bytes:
-        """Return empty bytes at the end, and raise OSError after a reset."""
-        if not (self._unread or self._has_ended):
-            self._transport.resume_reading()
-            self._arrival = self._loop.create_future()
-            await self._arrival
-        if self._unread:
-            self._unread_bytes -= len(self._unread[0])
-            return self._unread.popleft()
-        if self._was_reset:
-            raise ConnectionResetError("the connection was reset")
-        return b""
 
     def write(self, *pieces: bytes) -> None:
         if not self._transport.is_closing():
@@ -57,10 +56,19 @@ class ToolConnection(asyncio.Protocol):
         if not self._transport.is_closing():
             self._transport.write_eof()
 
-    async def drain(self) -> None:
-        await self._writable.wait()
+    def pause_reading(self) -> None:
+        self._is_paused = True
+        self._transport.pause_reading()
 
-    def begin_upload(self) -> None:
+    def resume_reading(self) -> None:
+        if self._is_paused:
+            self._is_paused = False
+            self._transport.resume_reading()
+
+    def has_unsent(self) -> bool:
+        return self._transport.get_write_buffer_size() > 0
+
+    def expect_early_reply(self) -> None:
         """A tool may reply and close without reading a body, and then our write fails.
 
         The transport closes at that, with the reply unread. A second descriptor can still get it.
@@ -68,41 +76,40 @@ class ToolConnection(asyncio.Protocol):
         if not self._transport.is_closing():
             self._spare = os.dup(self._descriptor)
 
-    def end_upload(self) -> None:
+    def is_silent(self) -> bool:
+        """Ask the kernel, which may know of stray bytes or a close before the event loop does."""
+        return not (self._transport.is_closing() or self._poller.poll(0))
+
+    def leave_caller(self) -> None:
+        self.caller = None
         if self._spare is not None:
             os.close(self._spare)
             self._spare = None
 
-    def is_clean(self) -> bool:
-        """Whether all that we wrote has gone, and nothing has come that nobody asked for."""
-        transport = self._transport
-        return not (self._unread or transport.is_closing() or transport.get_write_buffer_size())
-
-    def is_silent(self) -> bool:
-        """Ask the kernel, which may know of stray bytes or a close before the event loop does."""
-        try:
-            os.read(self._descriptor, 1)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
-
     def close(self) -> None:
-        self.end_upload()
+        """The caller hears nothing more."""
+        self.leave_caller()
         self._transport.abort()
 
     # The event loop calls these.
 
     def connection_made(self, transport: Any) -> None:
-        self._transport: asyncio.Transport = transport
+        self._transport = batched(transport, self._batch)
         self._descriptor: int = transport.get_extra_info("socket").fileno()
+        self._poller = select.poll()
+        self._poller.register(self._descriptor, select.POLLIN)
         transport.set_write_buffer_limits(0)
+        if self.caller is not None:
+            self.caller.tool_connected(self)
 
     def data_received(self, data: bytes) -> None:
-        if self.idle_since is not None:
-            return self.close()
-        self._keep(data)
-        if self._unread_bytes > _MAX_UNREAD_BYTES:
-            self._transport.pause_reading()
+        if self._unread:
+            self._deliver()
+        if self.caller is None:
+            self.close()
+        else:
+            self._unread = data
+            self._batch.add(self._batch.replies, self._deliver)
 
     def eof_received(self) -> None:
         # uvloop takes a reset that comes right behind data for an orderly end.
@@ -110,58 +117,58 @@ class ToolConnection(asyncio.Protocol):
             socket.SOL_SOCKET, socket.SO_ERROR
         )
         self._was_reset = error == errno.ECONNRESET
-        self.close()
+        self._transport.abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._has_ended = True
-        self._was_reset |= exc is not None
-        if self._spare is not None:
-            with suppress(OSError):
-                while data := os.read(self._spare, _MAX_UNREAD_BYTES):
-                    self._keep(data)
-        self._writable.set()
-        self._wake()
+        with suppress(OSError):
+            while self._spare is not None and (data := os.read(self._spare, _READ_BYTES)):
+                self.data_received(data)
+        self._deliver()
+        if (caller := self.caller) is not None:
+            self.leave_caller()
+            caller.tool_ended(self._was_reset or exc is not None)
 
     def pause_writing(self) -> None:
-        self._writable.clear()
+        if self.caller is not None:
+            self.caller.flow.pause_reading()
 
     def resume_writing(self) -> None:
-        self._writable.set()
+        if self.caller is not None:
+            self.caller.flow.resume_reading()
 
-    def _keep(self, data: bytes) -> None:
-        self.has_received = True
-        self._unread.append(data)
-        self._unread_bytes += len(data)
-        self._wake()
-
-    def _wake(self) -> None:
-        if self._arrival is not None and not self._arrival.done():
-            self._arrival.set_result(None)
+    def _deliver(self) -> None:
+        data, self._unread = self._unread, b""
+        if data and self.caller is not None:
+            self.caller.tool_sent(data)
 
 
 class Pool:
-    def __init__(self, tool: Tool) -> None:
+    def __init__(self, tool: Tool, batch: Batch) -> None:
         self._tool = tool
+        self._batch = batch
         self._idle: deque[ToolConnection] = deque()  # The longest idle first.
         self._sweeping: asyncio.TimerHandle | None = None
         self._is_closed = False
 
-    async def connect(self) -> ToolConnection:
-        return await ToolConnection.over(await self._tool.connect())
+    async def connect(self, caller: Caller) -> None:
+        connected = await self._tool.connect()
+        loop = asyncio.get_running_loop()
+        await loop.create_connection(lambda: ToolConnection(caller, self._batch), sock=connected)
 
-    def take(self) -> ToolConnection | None:
+    def take(self, caller: Caller) -> ToolConnection | None:
         while self._idle:
             connection = self._idle.pop()
-            if connection.is_clean() and connection.is_silent():
-                connection.idle_since, connection.has_received = None, False
+            if connection.is_silent():
+                connection.caller = caller
                 return connection
             connection.close()
         return None
 
     def keep(self, connection: ToolConnection) -> None:
-        if self._is_closed or not connection.is_clean():
+        if self._is_closed or connection.has_unsent():
             return connection.close()
-        connection.end_upload()
+        connection.leave_caller()
+        connection.resume_reading()
         connection.idle_since = time.monotonic()
         self._idle.append(connection)
         if self._sweeping is None:
@@ -175,7 +182,7 @@ class Pool:
     def _sweep(self) -> None:
         self._sweeping = None
         while self._idle:
-            left = (self._idle[0].idle_since or 0) + KEEP_SECONDS - time.monotonic()
+            left = self._idle[0].idle_since + KEEP_SECONDS - time.monotonic()
             if left > 0:
                 self._sweeping = asyncio.get_running_loop().call_later(left, self._sweep)
                 return

@@ -8,9 +8,10 @@ import re
 from functools import lru_cache
 
 import httptools
+from msgspec import Struct
 
 from hostlatch.messages.http import Header
-from hostlatch.server.cycle import HEADER_NAME
+from hostlatch.server.heads import HEADER_NAME, NO_BODY_STATUSES
 
 MAX_HEAD_BYTES = 256 * 1024  # As in Chromium.
 
@@ -18,6 +19,7 @@ _STATUS_LINE = re.compile(rb"HTTP/1\.([01]) +([1-9]\d\d)(?!\d)")
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _END_OF_LINE = re.compile(rb"\n(?![ \t])")  # A line that is indented continues the one before.
 _LINE_BREAK = re.compile(rb"[\r\n]+[ \t]*")
+_LENGTH_LINE = re.compile(rb"\n(?i:content-length)(?:[ \t\r]|\n[ \t])*:(.*(?:\n[ \t].*)*)")
 _MAX_LENGTH_DIGITS = 19
 _CHUNKED_HEAD = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
@@ -26,25 +28,37 @@ class BadReplyError(ConnectionError):
     pass
 
 
+class ToolHead(Struct, frozen=True, eq=False):
+    """A reply's head without its length. It is the same object for replies that are alike."""
+
+    status: int
+    headers: tuple[Header, ...]
+    keeps_alive: bool
+    has_coding: bool
+    is_chunked: bool
+    is_page: bool
+
+
 class ReplyParser:
-    """`status` is 0 until the head is complete. After a 101, all that follows counts as body."""
+    """After a 101, all that follows counts as body."""
+
+    head: ToolHead | None = None  # Until it is complete.
+    length: int | None = None  # As stated, even if no body follows.
+    is_complete = False
+    # Whether the tool and we are sure to agree on where this reply ends and the next begins.
+    is_reusable = False
+    _unfinished_head = b""
+    _bytes_left: int | None = None
+    _chunks: "_Chunks | None" = None
 
     def __init__(self, method: str) -> None:
-        self.status = 0
-        self.headers: list[Header] = []
-        self.is_complete = False
-        # Whether the tool and we are sure to agree on where this reply ends and the next begins.
-        self.is_reusable = False
         self._method = method
-        self._unfinished_head = b""
-        self._bytes_left: int | None = None
-        self._chunks: _Chunks | None = None
 
     def feed(self, data: bytes) -> bytes:
         """Return the part of the body that is in `data`. Empty `data` means that no more comes."""
         if not data:
             return self._end()
-        while not self.status:
+        while self.head is None:
             if not data:
                 return b""
             data = self._take_head(data)
@@ -62,7 +76,7 @@ class ReplyParser:
         return body
 
     def _end(self) -> bytes:
-        if not self.status:
+        if self.head is None:
             raise BadReplyError("the connection ended without a reply")
         if not self.is_complete and (self._chunks is not None or self._bytes_left is not None):
             raise BadReplyError("the connection ended within the reply")
@@ -72,67 +86,72 @@ class ReplyParser:
     def _take_head(self, data: bytes) -> bytes:
         """Return what follows the head, once that is complete."""
         received = (self._unfinished_head + data).lstrip(b"\r\n")
-        if not b"HTTP/1.".startswith(received[:7]):
-            raise BadReplyError("the reply is not HTTP")
         end = _END_OF_HEAD.search(received, len(self._unfinished_head) - 2, MAX_HEAD_BYTES)
         if end is None:
+            if not b"HTTP/1.".startswith(received[:7]):
+                raise BadReplyError("the reply is not HTTP")
             if len(received) >= MAX_HEAD_BYTES:
                 raise BadReplyError(f"the reply's head is over {MAX_HEAD_BYTES // 1024} KiB")
             self._unfinished_head = received
             return b""
         self._unfinished_head = b""
-        self._read_head(received[: end.start()])
+        text = received[: end.start()]
+        if 0 in text:
+            raise BadReplyError("the reply's head holds a NUL byte")
+        others_and_lengths = _LENGTH_LINE.split(text)
+        if head := _read_head(b"".join(others_and_lengths[::2])):
+            self._choose_framing(head, others_and_lengths[1::2])
+            self.head = head
         return received[end.end() :]
 
-    def _read_head(self, head: bytes) -> None:
-        status_line = _STATUS_LINE.match(head)
-        if status_line is None:
-            raise BadReplyError("the reply's status line is malformed")
-        status = int(status_line[2])
-        if status < 200 and status != 101:
-            return  # An interim reply.
-        lengths: list[bytes] = []
-        codings: list[bytes] = []
-        options: list[bytes] = []
-        for header in filter(None, map(_header_of, _END_OF_LINE.split(head)[1:])):
-            match header[0]:
-                case b"content-length":
-                    lengths += items_of(header[1])
-                case b"transfer-encoding":
-                    codings += items_of(header[1])
-                case b"connection":
-                    options += items_of(header[1])
-                case _:
-                    self.headers.append(header)
-        if options:  # They name the headers that are for one hop only.
-            self.headers = [header for header in self.headers if header[0] not in options]
-        is_http_1_1 = status_line[1] == b"1"
-        self.is_reusable = is_http_1_1 and b"close" not in options
-        self._choose_framing(status, is_http_1_1, lengths, codings)
-        self.status = status
-
-    def _choose_framing(
-        self, status: int, is_http_1_1: bool, lengths: list[bytes], codings: list[bytes]
-    ) -> None:
-        is_chunked = is_http_1_1 and b"chunked" in codings
-        length = None
-        if lengths and not is_chunked:
-            if len(set(lengths)) > 1:
+    def _choose_framing(self, head: ToolHead, stated_lengths: list[bytes]) -> None:
+        length, *more = map(bytes.strip, b",".join(stated_lengths).split(b","))
+        if not head.is_chunked:
+            if more and set(more) != {length}:
                 raise BadReplyError("the reply states two different lengths")
-            if lengths[0].isdigit() and len(lengths[0]) <= _MAX_LENGTH_DIGITS:
-                length = int(lengths[0])
-                self.headers.append((b"content-length", lengths[0]))
-        if len(lengths) + len(codings) > 1:
-            self.is_reusable = False
+            if length.isdigit() and len(length) <= _MAX_LENGTH_DIGITS:
+                self.length = int(length)
+        self.is_reusable = head.keeps_alive and not (more or (head.has_coding and stated_lengths))
 
-        if status in (204, 304) or (self._method == "HEAD" and status != 101):
-            self._bytes_left = 0
-        elif status == 101 or (length is None and not is_chunked):
+        if head.status == 101:
             self.is_reusable = False
-        elif is_chunked:
+        elif head.status in NO_BODY_STATUSES or self._method == "HEAD":
+            self._bytes_left = 0
+        elif self.length is not None:
+            self._bytes_left = self.length
+        elif head.is_chunked:
             self._chunks = _Chunks()
         else:
-            self._bytes_left = length
+            self.is_reusable = False
+
+
+@lru_cache(64)
+def _read_head(head: bytes) -> ToolHead | None:
+    """Return None for an interim reply."""
+    status_line = _STATUS_LINE.match(head)
+    if status_line is None:
+        raise BadReplyError("the reply does not start with an HTTP status line")
+    status = int(status_line[2])
+    if status < 200 and status != 101:
+        return None
+    headers = []
+    codings: list[bytes] = []
+    options: list[bytes] = []
+    for header in filter(None, map(_header_of, _END_OF_LINE.split(head)[1:])):
+        match header[0]:
+            case b"transfer-encoding":
+                codings += items_of(header[1])
+            case b"connection":
+                options += items_of(header[1])
+            case _:
+                headers.append(header)
+    if options:  # They name the headers that are for one hop only.
+        headers = [header for header in headers if header[0] not in options]
+    is_http_1_1 = status_line[1] == b"1"
+    keeps_alive = is_http_1_1 and b"close" not in options and len(codings) <= 1
+    is_chunked = is_http_1_1 and b"chunked" in codings
+    is_page = dict(headers).get(b"content-type", b"").lower().startswith(b"text/html")
+    return ToolHead(status, tuple(headers), keeps_alive, bool(codings), is_chunked, is_page)
 
 
 def items_of(value: bytes) -> list[bytes]:
@@ -143,8 +162,6 @@ def items_of(value: bytes) -> list[bytes]:
 @lru_cache(256)
 def _header_of(line: bytes) -> Header | None:
     """A line that is no header is passed over."""
-    if b"\0" in line:
-        raise BadReplyError("a header of the reply holds a NUL byte")
     name, colon, value = _LINE_BREAK.sub(b" ", line).partition(b":")
     name = name.rstrip(b" \t").lower()
     return (name, value.strip(b" \t")) if colon and HEADER_NAME.fullmatch(name) else None
