@@ -26,6 +26,17 @@ async def _status(request: Request) -> Response:
     return JSONResponse(STATUS)
 
 
+async def _varied(request: Request) -> Response:
+    number = int(request.query_params.get("number", 0))
+    return Response(
+        MEGABYTE[:number], headers={"ETag": f'"{number}"'}, media_type="text/javascript"
+    )
+
+
+async def _call(request: Request) -> Response:
+    return JSONResponse({"result": {"ok": True, "value": await request.json()}})
+
+
 async def _closing(request: Request) -> Response:
     return JSONResponse(STATUS, headers={"Connection": "close"})
 
@@ -43,6 +54,8 @@ async def _echo(socket: WebSocket) -> None:
 starlette = Starlette(
     routes=[
         Route("/api/status", _status),
+        Route("/varied", _varied),
+        Route("/call", _call, methods=["POST"]),
         Route("/closing", _closing),
         Route("/megabyte", _megabyte),
         WebSocketRoute("/echo", _echo),

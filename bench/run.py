@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from bench.apps import STATUS
 from bench.report import COMPARISON, compare, interleaved, print_head
 from bench.round_trips import round_trips_per_second
 from bench.servers import caddy_command, jupyter_command, nginx_command, started, uvicorn_command
@@ -18,6 +19,10 @@ def _race_proxy(ours: Running, name: str, authority: str, goals: tuple[float, fl
     small = Load(ours.authority, "/api/status", ours.cookie)
     for measure, load, goal in [
         ("JSON GET", small, goals[0]),
+        ("JSON GET, 6 at a time", replace(small, connections=6), 0),
+        ("JSON GET, 1 at a time", replace(small, connections=1), 0),
+        ("JSON POST", replace(small, path="/call", body=STATUS), 0),
+        ("Files of up to 5 kB, no two alike", replace(small, path="/varied", is_varied=True), 0),
         ("JSON GET, from a tool that keeps no connection", replace(small, path="/closing"), 0),
         ("1 MB GET", replace(small, path="/megabyte"), goals[1]),
         (
@@ -50,6 +55,12 @@ def main(scratch: Path) -> None:
             port = free_port()
             with started(command(scratch / name, port, tool_port), port) as peer:
                 _race_proxy(ours, name, peer.authority, goals)
+
+        race(
+            "JSON GET, beside the app with no proxy",
+            Load(ours.authority, "/api/status", ours.cookie),
+            Load(f"127.0.0.1:{tool_port}", "/api/status", ours.cookie),
+        )
 
         proxied = {"tool": {"command": uvicorn_command(TOOL, "{port}"), "timeout": 30}}
         with started(jupyter_command(scratch / "jupyter", proxied)) as jupyter:

@@ -23,6 +23,21 @@ function done(summary, latency)
     latency:percentile(99), errors.status, errors.connect + errors.read + errors.write))
 end
 """
+# More than any cache holds. They are made in advance, so that wrk is no slower for it.
+_VARIED = """
+local requests, sent = {}, 0
+function init()
+  for number = 1, 5000 do
+    wrk.headers["Referer"] = "http://" .. wrk.headers["Host"] .. "/src/" .. number .. ".js"
+    wrk.headers["If-None-Match"] = '"' .. number .. '-old"'
+    requests[number] = wrk.format(nil, wrk.path .. "?number=" .. number)
+  end
+end
+function request()
+  sent = sent + 1
+  return requests[sent % #requests + 1]
+end
+"""
 
 
 class Sample(NamedTuple):
@@ -38,6 +53,8 @@ class Load:
     body: object = None
     status: int = 200
     extra_headers: dict[str, str] = field(default_factory=dict)
+    connections: int = CONNECTIONS
+    is_varied: bool = False
 
     @property
     def method(self) -> str:
@@ -65,9 +82,11 @@ class Load:
         if self.body is not None:
             lines.append(f"wrk.body = [==[{json.dumps(self.body, separators=(',', ':'))}]==]")
         with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
-            print(*lines, _SUMMARY, sep="\n", file=script, flush=True)
-            flags = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout=30s", "-s", script.name]
-            output = subprocess.check_output(["wrk", *flags, self.url], text=True)
+            print(*lines, _VARIED * self.is_varied, _SUMMARY, sep="\n", file=script, flush=True)
+            flags = ["-t1", f"-c{self.connections}", f"-d{seconds}s", "--timeout=30s"]
+            output = subprocess.check_output(
+                ["wrk", *flags, "-s", script.name, self.url], text=True
+            )
         count, microseconds, p99, refused, broken = json.loads(output.splitlines()[-1])
         assert (refused, broken) == (count if self.status >= 400 else 0, 0), output
         return Sample(count / microseconds * 1e6, p99 / 1000)
