@@ -12,9 +12,10 @@ from hostlatch.errors import HostlatchError
 from hostlatch.instances import directory
 from hostlatch.instances.control import Instance, survey
 from hostlatch.storage.home import CREDENTIALS_FILE, StrPath, resolve_home
+from hostlatch.system import channel
 
 # A running tool puts its control socket back within this time, if it was deleted.
-_SOCKET_RETURNS_SECONDS = 1.0
+_SOCKET_RETURNS_SECONDS = 2 * channel.CHECK_SECONDS
 
 
 def find_home(

@@ -28,7 +28,7 @@ _MAX_QUESTION_BYTES = 64 * 1024
 _MAX_ANSWER_BYTES = 16 * 1024 * 1024
 _QUESTION_SECONDS = 3.0
 # How often a listener checks that it can still be found.
-_CHECK_SECONDS = 0.5
+CHECK_SECONDS = 0.5
 
 Answer = Callable[[bytes], bytes]
 
@@ -88,7 +88,7 @@ class _Server:
     def close(self) -> None:
         self._closing.set()
         with suppress(OSError):  # This wakes the thread before its next check.
-            connect(self._entry, _CHECK_SECONDS).close()
+            connect(self._entry, CHECK_SECONDS).close()
         self._thread.join()
         with suppress(OSError):
             remove(self._entry)
@@ -105,12 +105,12 @@ class _Server:
                 if not self._entry.exists():
                     prepared(self._entry.parent)
                     self._listener.restore()
-                if connection := self._listener.accept(_CHECK_SECONDS):
+                if connection := self._listener.accept(CHECK_SECONDS):
                     self._conversations = [each for each in self._conversations if each.is_alive()]
                     self._conversations.append(_started(self._converse, connection))
             except (OSError, RuntimeError, HostlatchError):
                 # Out of descriptors or threads, or the folder is unusable. That may pass.
-                self._closing.wait(_CHECK_SECONDS / 5)
+                self._closing.wait(CHECK_SECONDS / 5)
 
     def _converse(self, connection: Connection) -> None:
         with suppress(OSError), closing(connection):
