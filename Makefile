@@ -56,9 +56,9 @@ bench: $(VENV)/has-test $(VENV)/has-bench programs $(PYODIDE)
 	scripts/need wrk:wrk caddy:caddy:caddy nginx:nginx-light:nginx
 	$(BIN)/python -m bench $(ARGS)
 
-# Eight properties get 125,000 inputs each.
+# Eight properties get 125,000 inputs each, and the proxy a fifth as many requests.
 fuzz: $(VENV)/has-test
-	FUZZ_INPUTS=125000 $(BIN)/pytest tests/fuzz --timeout=0 $(ARGS)
+	FUZZ_INPUTS=125000 $(BIN)/pytest tests/fuzz tests/proxy/test_crowd.py --timeout=0 $(ARGS)
 
 mutate: $(VENV)/has-test $(VENV)/has-mutate
 	rm -rf mutants
