@@ -44,8 +44,9 @@ class Shell:
         threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self):
-        with suppress(OSError):
-            while chunk := os.read(self._terminal, 4096):
+        # Closed here, or this thread could read from the next terminal that gets the same number.
+        with open(self._terminal, "rb", buffering=0) as terminal, suppress(OSError):
+            while chunk := terminal.read(4096):
                 self.screen += chunk.decode()
 
     def type(self, keys, expect):
@@ -69,7 +70,6 @@ class Shell:
             process.kill()
         self.process.kill()
         self.process.wait()
-        os.close(self._terminal)
 
 
 @pytest.fixture
