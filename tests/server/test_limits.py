@@ -1,8 +1,10 @@
 """What a caller may cost. The tests wind the connections' clocks on, and do not wait."""
 
 import asyncio
+import gc
 import socket
 import sys
+import weakref
 from contextlib import suppress
 
 import httpx
@@ -96,6 +98,18 @@ def test_a_tick_may_come_while_a_connection_that_sent_nothing_closes(serve):
     (connection,) = server.server.server_state.connections
     server.loop.call_soon_threadsafe(connection.eof_received)
     assert survivors_after(server, 2) == 1
+
+
+def test_a_closed_connection_is_freed_without_the_garbage_collector(serve, cleanup):
+    server = serve(echo)
+    gc.disable()
+    cleanup.callback(gc.enable)
+    eventually(lambda: server.connection_count == 0)
+    with server.connect(server.head()) as client:
+        read_reply(client)
+        assert survivors_after(server, 1) == 1
+        connections = weakref.WeakSet(server.server.server_state.connections)
+    eventually(lambda: not connections)
 
 
 def test_a_user_may_pause_for_as_long_as_they_like(serve):

@@ -107,7 +107,7 @@ class Mux:
             running = self._open.get(frame.stream_id)
             return running is not None and running.stream is stream
 
-        failure: BaseException | None = None
+        failure = None
         try:
             async with aclosing(stream.items) as items:
                 pacer = Pacer()
@@ -119,11 +119,12 @@ class Mux:
         except _PeerLeftError:
             return
         except (Exception, SystemExit, asyncio.CancelledError) as error:
-            failure = error
+            # The error itself would keep this frame, and so the whole connection, in memory.
+            if is_open():
+                failure = wire.describe_error(error, frame.endpoint)
         if is_open():
-            described = None if failure is None else wire.describe_error(failure, frame.endpoint)
             with suppress(_PeerLeftError):
-                await self._finish(frame.stream_id, described)
+                await self._finish(frame.stream_id, failure)
             del self._open[frame.stream_id]
 
     async def _finish(self, stream_id: str, error: Raw | None) -> None:

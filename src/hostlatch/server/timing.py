@@ -24,6 +24,10 @@ class TimedConnection(Connection):
         self._opened_at = time.monotonic()
         self.on_open(self)
 
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._progress = None  # Its cycles refer to us, so we would stay in memory.
+
     def tick(self, is_signed_in: Callable[[Request], bool]) -> None:
         unsent = self.transport.get_write_buffer_size()
         delivered = (self.answering.bytes_written if self.answering else 0) - unsent
