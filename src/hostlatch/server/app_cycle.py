@@ -14,12 +14,12 @@ from hostlatch.server.log import logger
 class AppCycle(Cycle):
     is_over = False
     _has_given_all = False
+    _news: asyncio.Event | None = None  # Most apps never wait for any.
 
     def __init__(
         self, connection: HttpToolsProtocol, head: RequestHead, keep_alive: bool, context: Context
     ) -> None:
         super().__init__(connection, head, keep_alive)
-        self.news = asyncio.Event()  # Set when `receive` may have something to return.
         self._context = context
 
     def scope(self) -> Scope:
@@ -48,15 +48,15 @@ class AppCycle(Cycle):
 
     def feed(self, data: bytes) -> None:
         super().feed(data)
-        self.news.set()
+        self.wake_receivers()
 
     def end_body(self) -> None:
-        super().end_body()
-        self.news.set()
+        self.more_body = False
+        self.wake_receivers()
 
     def release(self) -> None:
         self.is_over = True
-        self.news.set()
+        self.wake_receivers()
 
     async def receive(self) -> Message:
         while not self.is_over:
@@ -65,9 +65,17 @@ class AppCycle(Cycle):
                 body = self.take_body()
                 self._has_given_all = not self.more_body
                 return {"type": "http.request", "body": body, "more_body": self.more_body}
-            self.news.clear()
-            await self.news.wait()
+            await self.wait_for_news()
         return {"type": "http.disconnect"}
+
+    async def wait_for_news(self) -> None:
+        self._news = self._news or asyncio.Event()
+        await self._news.wait()
+
+    def wake_receivers(self) -> None:
+        if self._news is not None:
+            self._news.set()
+            self._news = None
 
     async def send(self, message: Message) -> None:
         if self.flow.write_paused:
@@ -95,6 +103,7 @@ class AppCycle(Cycle):
         except BaseException as error:  # Even SystemExit ends only this request.
             self.app_ended(error)
         else:
-            self.app_ended(None)
+            if not self.response_complete:
+                self.app_ended(None)
         finally:
             self._connection.tasks.discard(self._task)

@@ -104,7 +104,9 @@ class Connection(HttpToolsProtocol):
     def on_message_begin(self) -> None:
         self.url = b""
         self.headers = []
-        self.expect_100_continue = False
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers.append((name.lower(), value.rstrip(b" \t")))
 
     def on_headers_complete(self) -> None:
         # The count may include body bytes of the same read, so measure before refusing.
@@ -127,7 +129,6 @@ class Connection(HttpToolsProtocol):
             parser.get_http_version(),
             self.headers,
             self._user,
-            self.expect_100_continue,
         )
         self.headers = []  # Trailers end up here, where nobody reads them.
         if not parser.should_upgrade():

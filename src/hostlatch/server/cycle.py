@@ -2,7 +2,6 @@
 
 import asyncio
 
-from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from hostlatch.gate.request import Request, headers_by_name
@@ -47,13 +46,10 @@ class Cycle:
         self.head = head
         self.keep_alive = keep_alive
         self.transport = connection.transport
+        self.flow = connection.flow
         self.body = bytearray()  # What has come and was not taken yet.
         self._connection = connection
         self._unsent_head = b""
-
-    @property
-    def flow(self) -> FlowControl:
-        return self._connection.flow
 
     def request(self) -> Request:
         head = self.head
@@ -92,9 +88,7 @@ class Cycle:
     # Whoever answers calls these.
 
     def ask_for_body(self) -> None:
-        head = self.head
-        is_due = not (self._has_asked_for_body or self.response_started)
-        if head.expects_continue and is_due and head.version == "1.1":
+        if self.more_body and not self.response_started and self._waits_to_be_asked():
             self.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         self._has_asked_for_body = True
         self.flow.resume_reading()
@@ -105,9 +99,8 @@ class Cycle:
 
     def start_reply(self, reply: ReplyHead, length: int | None) -> None:
         head = self.head
-        # A client that was not asked for its body may or may not send it.
-        is_in_doubt = head.expects_continue and self.more_body and not self._has_asked_for_body
-        if reply.closes or is_in_doubt:
+        # A client that waits to be asked for its body may or may not send it after all.
+        if reply.closes or (self.more_body and self._waits_to_be_asked()):
             self.keep_alive = False
         self._has_body = has_body = reply.allows_body and head.method != "HEAD"
         lines = reply.lines
@@ -165,3 +158,6 @@ class Cycle:
         self.response_complete = True
         self.release()
         self._connection.on_response_complete()
+
+    def _waits_to_be_asked(self) -> bool:
+        return not self._has_asked_for_body and self.head.expects_continue()

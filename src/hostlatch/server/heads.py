@@ -26,7 +26,10 @@ class RequestHead(Struct, frozen=True):
     version: str
     headers: list[Header]  # With names in lower case.
     user: User
-    expects_continue: bool
+
+    def expects_continue(self) -> bool:
+        expected = dict(self.headers).get(b"expect", b"")
+        return self.version == "1.1" and expected.lower() == b"100-continue"
 
     def __repr__(self) -> str:
         return "RequestHead()"  # Debug pages print local variables.

@@ -80,8 +80,7 @@ class WebSocket(Upgrade, AppCycle):
                 code, reason = (close.code, close.reason) if close else (NO_CLOSE_FRAME, "")
                 return {"type": "websocket.disconnect", "code": int(code), "reason": reason}
             self.flow.resume_reading()
-            self.news.clear()
-            await self.news.wait()
+            await self.wait_for_news()
         message, size = self._unread.popleft()
         self._unread_bytes -= size
         return message
@@ -145,7 +144,7 @@ class WebSocket(Upgrade, AppCycle):
             size = len(data) + _BYTES_PER_MESSAGE
             self._unread.append(({"type": "websocket.receive", **content}, size))
             self._unread_bytes += size
-            self.news.set()
+            self.wake_receivers()
 
     def _flush(self) -> None:
         self.write(*self._frames.data_to_send())

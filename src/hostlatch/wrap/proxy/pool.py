@@ -28,9 +28,7 @@ _READ_BYTES = 256 * 1024
 class Caller(Protocol):
     """The request that a connection is serving."""
 
-    @property
-    def flow(self) -> FlowControl:
-        """Its client's, which is held back while the tool does not read."""
+    flow: FlowControl  # Its client's, which is held back while the tool does not read.
 
     def tool_connected(self, tool: "ToolConnection") -> None: ...
 
