@@ -49,9 +49,11 @@ class Job:
             if os.WSTOPSIG(status) == signal.SIGTSTP:
                 send_signal(self._wrapper, signal.SIGTSTP)
 
-    def processes(self) -> set[int]:
-        found = set(descendants(os.getpid(), job=self._wrapper))
-        return found - {self._witness.pid, *self._helpers}
+    def processes(self) -> list[int]:
+        """Parents come first. One that saw its child killed could still exit with status 0."""
+        not_the_tools = {self._witness.pid, *self._helpers}
+        found = descendants(os.getpid(), job=self._wrapper)
+        return [pid for pid in found if pid not in not_the_tools]
 
     def send_signal(self, number: int) -> None:
         """Signal the tool, and the processes that share its group, as a terminal does."""
