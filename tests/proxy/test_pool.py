@@ -13,7 +13,7 @@ def test_a_connection_that_was_held_back_for_a_slow_client_serves_the_next(scrip
         caller = SimpleNamespace(tool_connected=events.put_nowait, tool_sent=events.put_nowait)
         await pool.connect(caller)
         connection = await events.get()
-        connection.pause_reading()
+        connection.flow.pause_reading()
         pool.keep(connection)
         assert pool.take(caller) is connection
         connection.write(b"GET / HTTP/1.1\r\n\r\n")

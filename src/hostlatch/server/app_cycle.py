@@ -85,7 +85,7 @@ class AppCycle(Cycle):
             self.release()
             await asyncio.sleep(0)  # Or a stream that never waits would hold the loop for ever.
         elif kind == "http.response.start" and not self.response_started:
-            self.start_reply(*reply_head(message["status"], message.get("headers", ())))
+            self.start_reply(reply_head(message["status"], message.get("headers", ())))
         elif kind == "http.response.body" and self.response_started and not self.response_complete:
             self.send_body(message.get("body", b""), message.get("more_body", False))
         else:

@@ -97,7 +97,8 @@ class Cycle:
         body, self.body = bytes(self.body), bytearray()
         return body
 
-    def start_reply(self, reply: ReplyHead, length: int | None) -> None:
+    def start_reply(self, reply: ReplyHead, length: int | None = None) -> None:
+        """`length` is for a `reply` that does not state its own."""
         head = self.head
         # A client that waits to be asked for its body may or may not send it after all.
         if reply.closes or (self.more_body and self._waits_to_be_asked()):
@@ -106,12 +107,13 @@ class Cycle:
         lines = reply.lines
         if not reply.has_date:
             lines += format_headers(self._connection.server_state.default_headers)
-        if length is not None:
-            self._bytes_left = length
-            if not reply.has_length:
-                lines += b"content-length: %d\r\n" % length
+        if length is None:
+            length = reply.length
+        else:
+            lines += b"content-length: %d\r\n" % length
+        self._bytes_left = length
         # For HTTP/1.0, which knows no chunks, the end of the connection ends the body.
-        elif has_body and head.version == "1.1":
+        if length is None and has_body and head.version == "1.1":
             self.is_chunked = True
             lines += b"transfer-encoding: chunked\r\n"
         lines += b"\r\n" if self.keep_alive else b"connection: close\r\n\r\n"
@@ -137,7 +139,7 @@ class Cycle:
     def end_with(self, reply: Reply) -> None:
         """If another reply has begun, cut the client off, so that a part never looks whole."""
         if not self.response_started:
-            self.start_reply(*reply_head(reply.status, reply.headers))
+            self.start_reply(reply_head(reply.status, reply.headers))
             self.send_body(reply.body, False)
         elif not self.response_complete:
             self.write(self._unsent_head)  # A browser that gets no byte repeats its request.

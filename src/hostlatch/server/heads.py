@@ -40,13 +40,12 @@ class ReplyHead(Struct, frozen=True):
 
     lines: bytes
     allows_body: bool
-    has_length: bool
+    length: int | None  # If `lines` states one.
     has_date: bool
     closes: bool
 
 
-def reply_head(status: int, headers: Iterable[Header]) -> tuple[ReplyHead, int | None]:
-    """Also return the length that the headers state."""
+def reply_head(status: int, headers: Iterable[Header]) -> ReplyHead:
     kept = []
     length = None
     has_date = closes = False
@@ -63,8 +62,7 @@ def reply_head(status: int, headers: Iterable[Header]) -> tuple[ReplyHead, int |
                 continue
         kept.append((name, value))
     lines = _STATUS_LINES[status] + format_headers(kept)
-    allows_body = status not in NO_BODY_STATUSES
-    return ReplyHead(lines, allows_body, length is not None, has_date, closes), length
+    return ReplyHead(lines, status not in NO_BODY_STATUSES, length, has_date, closes)
 
 
 def format_head(status: int, headers: Iterable[Header]) -> bytes:

@@ -43,7 +43,7 @@ class ToolConnection(asyncio.Protocol):
         self._batch = batch
         self._unread = b""
         self.idle_since = 0.0
-        self._is_paused = self._was_reset = False
+        self._was_reset = False
         self._spare: int | None = None
 
     def write(self, *pieces: bytes) -> None:
@@ -53,15 +53,6 @@ class ToolConnection(asyncio.Protocol):
     def write_eof(self) -> None:
         if not self._transport.is_closing():
             self._transport.write_eof()
-
-    def pause_reading(self) -> None:
-        self._is_paused = True
-        self._transport.pause_reading()
-
-    def resume_reading(self) -> None:
-        if self._is_paused:
-            self._is_paused = False
-            self._transport.resume_reading()
 
     def has_unsent(self) -> bool:
         return self._transport.get_write_buffer_size() > 0
@@ -93,6 +84,7 @@ class ToolConnection(asyncio.Protocol):
 
     def connection_made(self, transport: Any) -> None:
         self._transport = batched(transport, self._batch)
+        self.flow: FlowControl = FlowControl(self._transport)
         self._descriptor: int = transport.get_extra_info("socket").fileno()
         self._poller = select.poll()
         self._poller.register(self._descriptor, select.POLLIN)
@@ -166,7 +158,7 @@ class Pool:
         if self._is_closed or connection.has_unsent():
             return connection.close()
         connection.leave_caller()
-        connection.resume_reading()
+        connection.flow.resume_reading()
         connection.idle_since = time.monotonic()
         self._idle.append(connection)
         if self._sweeping is None:

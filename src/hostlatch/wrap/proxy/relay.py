@@ -72,7 +72,7 @@ class Relay(GatedCycle):
 
     def client_caught_up(self) -> None:
         if self._tool is not None:
-            self._tool.resume_reading()
+            self._tool.flow.resume_reading()
 
     # From the tool.
 
@@ -94,7 +94,7 @@ class Relay(GatedCycle):
         except Exception as error:
             self._fail(error)
         if self._tool is not None and self.transport.get_write_buffer_size() > _MAX_UNSENT_BYTES:
-            self._tool.pause_reading()
+            self._tool.flow.pause_reading()
 
     def tool_ended(self, was_reset: bool) -> None:
         self._tool = None

@@ -104,7 +104,7 @@ def _forwarded_line(header: Header, hop: _Hop) -> bytes:
 @lru_cache(64)
 def returned_head(head: ToolHead, own: OwnAddress, host: bytes, grant: Grant) -> ReplyHead:
     headers = returned_headers(head.headers, own, host)
-    return reply_head(head.status, [*headers, *grant.added_headers(headers)])[0]
+    return reply_head(head.status, [*headers, *grant.added_headers(headers)])
 
 
 def returned_headers(headers: Iterable[Header], own: OwnAddress, host: bytes) -> list[Header]:
